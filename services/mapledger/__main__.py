@@ -1,0 +1,3 @@
+from mapledger.cli import main
+
+main()

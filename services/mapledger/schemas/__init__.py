@@ -1,0 +1,1 @@
+"""The types that the API, the client, the CLI and the stored records share."""
