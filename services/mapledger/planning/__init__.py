@@ -1,0 +1,1 @@
+"""Defaults, ranges and sizing: what can be decided about a job before any number is computed."""

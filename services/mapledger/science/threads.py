@@ -1,0 +1,26 @@
+"""Threads for numeric work. numba's count is the one budget; BLAS stays on one thread, since its bytes vary."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numba
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def count() -> int:
+    return int(numba.get_num_threads())
+
+
+def allow(threads: int) -> None:
+    numba.set_num_threads(threads)
+
+
+def each(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """`work` on every item, in order. It must release the GIL and start no parallel numba region."""
+    if count() == 1:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(count()) as pool:
+        return list(pool.map(work, items))
