@@ -1,0 +1,79 @@
+"""AnnData: X, raw, a layer or an `obsm` entry, with `obs` as annotations."""
+
+from dataclasses import replace
+from typing import Any
+
+import anndata
+import h5py
+import pandas as pd
+import pyarrow as pa
+
+from mapledger.errors import Invalid
+from mapledger.formats import hdf5
+from mapledger.formats.parsed import Parsed, are_counts, choose, clean_names, from_array, text_column
+from mapledger.formats.upload import Upload
+from mapledger.matrices import stored
+
+
+def read(upload: Upload) -> Parsed:
+    with hdf5.open_hdf5(upload) as file:
+        if "obs" not in file:
+            raise Invalid(f"{upload.name} has no obs, so it is no AnnData file; write it with write_h5ad")
+        key = _choose(file, upload.options.matrix)
+        # Before version 0.7 tables were single datasets, and only the reader of whole files knows them.
+        read_parts = _read_legacy if isinstance(file["obs"], h5py.Dataset) else _read_parts
+        matrix, obs, var = read_parts(file, key, upload)
+    if isinstance(matrix, pd.DataFrame):
+        matrix, var = matrix.to_numpy(), pd.DataFrame(index=matrix.columns)
+    parsed = from_array(matrix)
+    is_genes = not key.startswith("obsm/")
+    return replace(
+        parsed,
+        feature_names=parsed.feature_names if var is None else clean_names(var.index),
+        ids=text_column(obs.index.astype(str).tolist()),
+        annotations={
+            name: pa.chunked_array([pa.array(column, from_pandas=True)])
+            for name, (_, column) in zip(clean_names(obs.columns), obs.items(), strict=True)
+        },
+        one_unit=not is_genes or matrix.shape[1] > 100,
+        preset="single_cell" if is_genes and are_counts(stored(matrix)) else None,
+    )
+
+
+def _choose(file: Any, wanted: str | None) -> str:
+    keys = ["X"] if "X" in file else []
+    keys += ["raw"] if "raw/X" in file or "raw.X" in file else []
+    for group in ("layers", "obsm"):
+        item = file.get(group, ())
+        keys += [f"{group}/{name}" for name in (item.dtype.names if isinstance(item, h5py.Dataset) else item)]
+    wanted = wanted or ("X" if "X" in keys else None)
+    return choose(
+        next((key for key in keys if wanted in (key, key.partition("/")[2])), wanted),
+        keys,
+        "matrix",
+        "matrix",
+    )
+
+
+def _read_parts(file: Any, key: str, upload: Upload) -> tuple[Any, Any, Any]:
+    item = file["raw/X" if key == "raw" else key]
+    var = None if key.startswith("obsm/") else file["raw/var" if key == "raw" else "var"]
+    if isinstance(item, h5py.Dataset):
+        upload.budget.shape(item.shape[0], item.size // max(item.shape[0], 1))
+    elif "shape" in item.attrs:
+        rows, columns = map(int, item.attrs["shape"])
+        upload.budget.shape(rows, columns, item["data"].size)
+    parts = item, file["obs"], var
+    upload.budget.load(sum(hdf5.size(part) for part in parts if part is not None))
+    matrix, obs, var = (None if part is None else anndata.io.read_elem(part) for part in parts)
+    return matrix, obs, var
+
+
+def _read_legacy(file: Any, key: str, upload: Upload) -> tuple[Any, Any, Any]:
+    upload.budget.load(hdf5.size(file))
+    data = anndata.read_h5ad(upload.path)
+    group, _, name = key.partition("/")
+    if group == "obsm":
+        return data.obsm[name], data.obs, None
+    source = data.raw if key == "raw" else data
+    return data.layers[name] if name else source.X, data.obs, source.var
