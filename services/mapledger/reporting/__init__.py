@@ -1,0 +1,1 @@
+"""A figure's images, its reporting template and its bundle."""
