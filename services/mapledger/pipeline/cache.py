@@ -1,0 +1,63 @@
+"""Work shared between runs, jobs and workers. No record points here, so any of it can be thrown away."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TypeVar
+from zipfile import BadZipFile
+
+import numpy as np
+from pydantic import BaseModel
+
+from mapledger.errors import Unavailable
+from mapledger.pipeline.environment import environment_key
+from mapledger.schemas.base import digest
+from mapledger.science.space import Arrays
+from mapledger.storage.arrays import read_arrays, write_arrays
+from mapledger.storage.blobs import Blobs, cache_prefix
+
+M = TypeVar("M", bound=BaseModel)
+
+_HELD_BYTES = 64 * 2**20
+"""Entries up to this size also stay in memory until the step ends."""
+
+
+@dataclass(frozen=True)
+class Cache:
+    """A `Memo` in the blob store, for all that `scope` and this environment determine."""
+
+    blobs: Blobs
+    matrix_hash: str
+    scope: str
+    writable: bool = True
+    _held: dict[str, Arrays] = field(default_factory=dict)
+
+    def get(self, name: str, /) -> Arrays | None:
+        if name not in self._held and (path := self.blobs.find(self._key(name))):
+            # An entry is not synced to disk, so a crash can tear it, and a clean-up can take it away.
+            with suppress(BadZipFile, EOFError, FileNotFoundError, ValueError):
+                return self._hold(name, read_arrays(path))
+        return self._held.get(name)
+
+    def __setitem__(self, name: str, arrays: Arrays, /) -> None:
+        self._hold(name, arrays)
+        if self.writable:
+            with suppress(Unavailable), self.blobs.draft() as draft:
+                write_arrays(draft, arrays)
+                self.blobs.write(self._key(name), draft, durable=False)
+
+    def _hold(self, name: str, arrays: Arrays) -> Arrays:
+        if sum(array.nbytes for array in arrays.values()) <= _HELD_BYTES:
+            self._held[name] = arrays
+        return arrays
+
+    def _key(self, name: str) -> str:
+        return f"{cache_prefix(self.matrix_hash)}/{digest([environment_key(), self.scope, name])}.npz"
+
+
+def pack(model: BaseModel) -> Arrays:
+    """A model, as one more member of an entry."""
+    return {"json": np.frombuffer(model.model_dump_json().encode(), np.uint8)}
+
+
+def unpack(model: type[M], arrays: Arrays) -> M:
+    return model.model_validate_json(arrays["json"].tobytes())

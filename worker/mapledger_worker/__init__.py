@@ -1,0 +1,1 @@
+"""The Celery worker and the compute processes that it supervises."""
