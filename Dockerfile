@@ -1,4 +1,4 @@
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.14-slim AS build
 RUN python -m venv /opt/mapledger
 ENV PATH=/opt/mapledger/bin:$PATH PIP_NO_CACHE_DIR=1
 WORKDIR /source
@@ -12,7 +12,7 @@ COPY worker worker
 COPY migrations migrations
 RUN pip install --no-deps . && pip check
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim
 # OpenMP, so that numba has the thread pool that it is tested with.
 RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
 # A new volume takes its owner from the folder that it is mounted on.

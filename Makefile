@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
-PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+UV := .venv-uv/bin/uv
+INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python
+PIN := $(UV) pip compile --quiet --universal --no-header --no-annotate pyproject.toml
 
 .PHONY: demo serve test lint bench pins
 
@@ -23,15 +24,17 @@ lint: .venv/dev
 bench: .venv/dev
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
-pins: | $(BIN)/uv
+pins: | $(BIN)/python
 	$(PIN) --extra dev --output-file requirements-dev.txt $(ARGS)
 	$(PIN) --constraints requirements-dev.txt > requirements.txt
 
-$(BIN)/uv:
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet $$(grep '^uv==' requirements-dev.txt)
+# uv finds the Python that .python-version names, or fetches it.
+$(BIN)/python:
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/pip install --quiet $$(grep '^uv==' requirements-dev.txt)
+	$(UV) venv --quiet .venv
 
-.venv/runtime: pyproject.toml requirements.txt | $(BIN)/uv
+.venv/runtime: pyproject.toml requirements.txt | $(BIN)/python
 	$(INSTALL) -r requirements.txt -e .
 	$(BIN)/python -m compileall -q services api worker migrations
 	touch $@

@@ -154,7 +154,7 @@ class Bench:
             growth, peak = whole.seconds / tenth.seconds / 10, max(samples) / 1e9
             yield Line(
                 f"{name} at scale",
-                f"{seconds(whole, f'''KNN {self.ours.metric(whole, 'knn'):.3f}''')}, {peak:.1f} GB",
+                f"{seconds(whole, f'''KNN {self.ours.metric(whole, "knn"):.3f}''')}, {peak:.1f} GB",
                 f"itself at {rows // 10:,}: {seconds(tenth)}",
                 f"{growth:.2f}× a row",
                 "≤ 2× a row, ≤ 6 GB",

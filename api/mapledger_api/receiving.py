@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
@@ -16,8 +16,6 @@ from starlette.datastructures import UploadFile
 from mapledger.errors import Invalid
 from mapledger.pipeline.uploads import Upload
 from mapledger.records.backend import Backend
-
-M = TypeVar("M", bound=BaseModel)
 
 _BATCH_BYTES = 4 * 2**20
 
@@ -111,7 +109,7 @@ async def _write(chunks: AsyncIterator[bytes], path: Path) -> str:
     return hasher.hexdigest()
 
 
-def parsed(model: type[M], value: str | bytes | dict[str, Any]) -> M:
+def parsed[M: BaseModel](model: type[M], value: str | bytes | dict[str, Any]) -> M:
     """Validate what FastAPI did not see, and complain as it would."""
     try:
         return model.model_validate(value) if isinstance(value, dict) else model.model_validate_json(value)

@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncIterator, Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import Depends, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -16,8 +16,6 @@ from mapledger.schemas.base import digest
 from mapledger.schemas.figures import Figure
 from mapledger.schemas.tasks import FINAL, Task
 
-T = TypeVar("T", bound=Task)
-
 LONGEST_WAIT = 3600
 _PREFER = re.compile(r'(?:^|,)\s*wait\s*=\s*"?(\d{1,9})', re.IGNORECASE)
 
@@ -27,16 +25,16 @@ class Follower:
         self.backend: Backend = request.app.state.backend
         self._request, self._response, self._wait = request, response, wait
 
-    async def accept(self, submit: Callable[..., T], *arguments: Any) -> T:
+    async def accept[T: Task](self, submit: Callable[..., T], *arguments: Any) -> T:
         """Call a use case that queues a task, and point to the task."""
         task = await run_in_threadpool(submit, self.backend, *arguments)
         self._response.headers["Location"] = f"{self._request.scope['root_path']}/v1/{task.kind}s/{task.id}"
         return await self._awaited(task)
 
-    async def get(self, model: type[T], task_id: str) -> T:
+    async def get[T: Task](self, model: type[T], task_id: str) -> T:
         return await self._awaited(await self.current(model, task_id))
 
-    async def current(self, model: type[T], task_id: str) -> T:
+    async def current[T: Task](self, model: type[T], task_id: str) -> T:
         getter: Any = (
             figures.get if model is Figure else lambda backend, name: tasks.get(backend, model, name)
         )
@@ -66,7 +64,7 @@ class Follower:
         ):
             pass
 
-    async def _awaited(self, task: T) -> T:
+    async def _awaited[T: Task](self, task: T) -> T:
         if not self._wait or task.state in FINAL:
             return task
         self._response.headers["Preference-Applied"] = f"wait={self._wait}"

@@ -9,7 +9,7 @@ __all__ = ["Client"]
 __version__ = "0.1.0"
 
 
-def __getattr__(name: str) -> "type[Client]":
+def __getattr__(name: str) -> type[Client]:
     """Every process imports this package, and few of them need the client."""
     if name != "Client":
         raise AttributeError(f"module 'mapledger' has no attribute {name!r}")

@@ -41,7 +41,7 @@ class Child:
             self.process.kill()
 
 
-def parent() -> "Connection[Any, Any]":
+def parent() -> Connection[Any, Any]:
     """The child's end of the pipe."""
     # Ctrl-C and systemd signal every process, and what becomes of work in hand is the parent's decision.
     for number in (signal.SIGINT, signal.SIGTERM):

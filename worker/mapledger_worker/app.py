@@ -33,7 +33,7 @@ class Worker:
         self._reported, self._said_ready = 0.0, False
         self._overdue: set[int] = set()
 
-    def __enter__(self) -> "Worker":
+    def __enter__(self) -> Worker:
         self.slots.start()
         self.warmer.start()
         if self.alone:

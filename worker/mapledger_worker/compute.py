@@ -32,7 +32,7 @@ class _Stopped(BaseException):
 class _Reporter:
     """A step's `Progress`. Each call is also the step's chance to hear from its supervisor."""
 
-    def __init__(self, pipe: "Connection[Any, Any]") -> None:
+    def __init__(self, pipe: Connection[Any, Any]) -> None:
         self.pipe, self.reported = pipe, time.monotonic()
 
     def __call__(self, fraction: float) -> None:

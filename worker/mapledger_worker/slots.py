@@ -13,11 +13,11 @@ from mapledger.records.steps import Lease, Room
 class Slot:
     """A claimed step, and the process that is to run it."""
 
-    slots: "Slots"
+    slots: Slots
     lease: Lease
     child: Child
 
-    def __enter__(self) -> "Slot":
+    def __enter__(self) -> Slot:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:

@@ -29,7 +29,7 @@ def supervise(backend: Backend, slot: Slot) -> int:
     began = time.monotonic()
     try:
         done = _watch(backend, slot, began)
-    except (EOFError, ConnectionError, psutil.NoSuchProcess):
+    except EOFError, ConnectionError, psutil.NoSuchProcess:
         slot.child.kill()
         done = Done(failure=_death(slot.child), passing=True)
     seconds = time.monotonic() - began

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @remote()
 def claim(
-    client: "Client",
+    client: Client,
     run: RunId,
     column: Annotated[str | None, typer.Argument(help="The annotation that holds the groups.")] = None,
     labels: Annotated[
@@ -40,7 +40,7 @@ def claim(
 
 @remote()
 def measure(
-    client: "Client",
+    client: Client,
     run: RunId,
     measures: Annotated[list[str], typer.Argument(help="Such as `knn@30 stress`.")],
     label: Annotated[str | None, typer.Option(help="The annotation for class-based measures.")] = None,
@@ -53,13 +53,13 @@ def measure(
 
 
 @remote("reading")
-def place(client: "Client", run: RunId, file: File, as_json: AsJson = False, **options: Any) -> None:
+def place(client: Client, run: RunId, file: File, as_json: AsJson = False, **options: Any) -> None:
     """Place new rows into a map, which stays as it is."""
     tell(run_of(client, run).place(file, **options), as_json)
 
 
 @remote()
-def compare(client: "Client", run: RunId, other: RunId, as_json: AsJson = False) -> None:
+def compare(client: Client, run: RunId, other: RunId, as_json: AsJson = False) -> None:
     """See how two maps of the same rows differ."""
     tell(run_of(client, run).compare(run_of(client, other)), as_json)
 

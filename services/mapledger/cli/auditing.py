@@ -17,7 +17,7 @@ Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 
 @remote()
 def lookup(
-    client: "Client",
+    client: Client,
     image: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A figure, or a copy of one.")],
     as_json: AsJson = False,
 ) -> None:
@@ -27,7 +27,7 @@ def lookup(
 
 @remote()
 def bundle(
-    client: "Client",
+    client: Client,
     figure: FigureId,
     path: Annotated[Path | None, typer.Argument(dir_okay=False, help="Left out: the id, with .zip.")] = None,
     data: Annotated[bool, typer.Option("--data", help="Include the uploaded data.")] = False,
@@ -40,7 +40,7 @@ def bundle(
 
 
 @remote("ledger")
-def ledger(client: "Client", limit: Limit = 50, as_json: AsJson = False, **filters: Any) -> None:
+def ledger(client: Client, limit: Limit = 50, as_json: AsJson = False, **filters: Any) -> None:
     """List who did what and when, the oldest first."""
     from mapledger.cli import terminal
 
@@ -54,7 +54,7 @@ def ledger(client: "Client", limit: Limit = 50, as_json: AsJson = False, **filte
 
 
 @remote()
-def checkpoint(client: "Client") -> None:
+def checkpoint(client: Client) -> None:
     """Print the ledger's signed head, to keep for `verify --checkpoint`."""
     from mapledger.cli import terminal
 
@@ -63,7 +63,7 @@ def checkpoint(client: "Client") -> None:
 
 @remote()
 def share(
-    client: "Client",
+    client: Client,
     figure: FigureId,
     stop: Annotated[bool, typer.Option("--stop", help="Make it private again.")] = False,
 ) -> None:
@@ -76,7 +76,7 @@ def share(
 
 @remote()
 def retract(
-    client: "Client",
+    client: Client,
     figure: FigureId,
     reason: Reason,
     superseded_by: Annotated[str | None, typer.Option(help="The figure that takes its place.")] = None,
@@ -87,7 +87,7 @@ def retract(
 
 
 @remote()
-def erase(client: "Client", dataset: DatasetId, reason: Reason, yes: Yes = False) -> None:
+def erase(client: Client, dataset: DatasetId, reason: Reason, yes: Yes = False) -> None:
     """Delete a dataset's contents, maps and images for good. Its records stay."""
     from mapledger.cli import terminal
     from mapledger.cli.options import printable

@@ -18,7 +18,7 @@ Id = Annotated[str, typer.Argument(help="A record's id.")]
 
 @remote("search")
 def list_(
-    client: "Client",
+    client: Client,
     kind: Annotated[str, typer.Argument(help="datasets, jobs, runs, figures, claims, replays and so on.")],
     limit: Limit = 50,
     out: Annotated[
@@ -47,14 +47,14 @@ def list_(
 
 
 @remote()
-def show(client: "Client", id: Id, as_json: AsJson = False) -> None:
+def show(client: Client, id: Id, as_json: AsJson = False) -> None:
     """Print a dataset, job, run, figure or any other record."""
     tell(client.get(id), as_json)
 
 
 @remote()
 def download(
-    client: "Client",
+    client: Client,
     id: Id,
     path: Annotated[Path, typer.Argument(help="Its ending names the format.")],
     points: Annotated[
@@ -82,18 +82,18 @@ def download(
 
 
 @remote()
-def wait(client: "Client", id: Id, as_json: AsJson = False) -> None:
+def wait(client: Client, id: Id, as_json: AsJson = False) -> None:
     """Follow a job or other work until it ends."""
     tell(_work(client, id).wait(), as_json)
 
 
 @remote()
-def cancel(client: "Client", id: Id, as_json: AsJson = False) -> None:
+def cancel(client: Client, id: Id, as_json: AsJson = False) -> None:
     """Stop a job or other work. Finished runs stay in the record."""
     tell(_work(client, id).cancel(), as_json)
 
 
-def _work(client: "Client", id: str) -> "Followed":
+def _work(client: Client, id: str) -> Followed:
     from mapledger.client.bound import Followed
 
     if not isinstance(record := client.get(id), Followed):

@@ -100,8 +100,8 @@ def replay(
 
 
 def _verify_ledger(
-    checkpoints: list["Checkpoint"], url: str | None, key: str | None, data_dir: Path | None
-) -> tuple[str, "Verification"]:
+    checkpoints: list[Checkpoint], url: str | None, key: str | None, data_dir: Path | None
+) -> tuple[str, Verification]:
     if by_address(url, data_dir):
         with connected(url, key, data_dir) as client:
             return f"{client.url} (on its own word)", client.verify(checkpoints)
@@ -171,7 +171,7 @@ def _replay_bundle(
     return result.verdict
 
 
-def _checkpoint(path: Path) -> "Checkpoint":
+def _checkpoint(path: Path) -> Checkpoint:
     from mapledger.schemas.ledger import Checkpoint
 
     try:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @remote()
 def create(
-    client: "Client",
+    client: Client,
     name: Annotated[str, typer.Argument(help="The author of all that the key does.")],
     role: Annotated[
         Literal["auditor", "analyst", "admin"],
@@ -31,7 +31,7 @@ def create(
 
 
 @remote()
-def list_(client: "Client", as_json: AsJson = False) -> None:
+def list_(client: Client, as_json: AsJson = False) -> None:
     """List keys, without their secrets."""
     from mapledger.cli import terminal
 
@@ -45,13 +45,13 @@ def list_(client: "Client", as_json: AsJson = False) -> None:
 
 
 @remote()
-def revoke(client: "Client", id: Annotated[str, typer.Argument(help="The key's id.")]) -> None:
+def revoke(client: Client, id: Annotated[str, typer.Argument(help="The key's id.")]) -> None:
     """Refuse a key from now on. What it made stays."""
     key = client.revoke_key(id)
     print(f"{key.id} of {printable(key.name)} is revoked")
 
 
-def _state(key: "Key") -> str:
+def _state(key: Key) -> str:
     if key.revoked_at:
         return f"revoked {moment(key.revoked_at)}"
     if key.expires_at:

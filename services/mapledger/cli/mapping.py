@@ -55,7 +55,7 @@ def demo(out: Out = None, data_dir: DataDir = None) -> None:
 
 @remote("reading", "study", "figure", "methods", founds=True)
 def embed(
-    client: "Client",
+    client: Client,
     file: File,
     out: Out = None,
     study: Annotated[
@@ -76,7 +76,7 @@ def embed(
 
 @remote("reading", founds=True)
 def upload(
-    client: "Client",
+    client: Client,
     file: File,
     tags: Annotated[list[str] | None, typer.Option("--tag", help="A word to find it by.")] = None,
     as_json: AsJson = False,
@@ -89,7 +89,7 @@ def upload(
 
 @remote("study", "methods")
 def submit(
-    client: "Client",
+    client: Client,
     dataset: DatasetId,
     wait: Wait = True,
     as_json: AsJson = False,
@@ -105,7 +105,7 @@ def submit(
 
 @remote("study", "origin")
 def import_(
-    client: "Client",
+    client: Client,
     dataset: DatasetId,
     file: Annotated[
         Path | None, typer.Argument(exists=True, dir_okay=False, help="The map's coordinates.")
@@ -125,7 +125,7 @@ def import_(
 
 @remote("figure")
 def publish(
-    client: "Client",
+    client: Client,
     run: RunId,
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="Save the figure too, as `download` does.")
@@ -141,7 +141,7 @@ def publish(
 
 
 def _embed(
-    client: "Client", data: Any, name: str, out: Path | None, as_json: bool, options: dict[str, Any]
+    client: Client, data: Any, name: str, out: Path | None, as_json: bool, options: dict[str, Any]
 ) -> None:
     from mapledger.cli import terminal
     from mapledger.client import embedding, summaries

@@ -57,13 +57,13 @@ def clean(
         print(f"{name.replace('_', ' ').capitalize()} deleted: {count}")
 
 
-def _backend(data_dir: Path | None) -> "Backend":
+def _backend(data_dir: Path | None) -> Backend:
     from mapledger.records.backend import Backend
 
     return Backend(settings_for(data_dir))
 
 
-def _conclude(verification: "Verification") -> None:
+def _conclude(verification: Verification) -> None:
     for fault in verification.faults:
         print(f"{fault.code}: {fault.subject}: {fault.message}")
     if not verification.ok:

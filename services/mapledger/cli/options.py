@@ -31,7 +31,7 @@ FigureId = Annotated[str, typer.Argument(help="A figure's id.")]
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-def settings_for(data_dir: Path | None) -> "Settings":
+def settings_for(data_dir: Path | None) -> Settings:
     from mapledger.settings import Settings
 
     return Settings(data_dir=data_dir) if data_dir else Settings()

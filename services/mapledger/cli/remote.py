@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from annotationlib import Format
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,7 +46,7 @@ def by_address(url: str | None, data_dir: Path | None) -> bool:
 @contextmanager
 def connected(
     url: str | None, key: str | None, data_dir: Path | None, *, founds: bool = False
-) -> Iterator["Client"]:
+) -> Iterator[Client]:
     from mapledger import discovery
     from mapledger.cli import terminal
     from mapledger.client import Client
@@ -71,7 +72,7 @@ def remote(*groups: str, founds: bool = False) -> Callable[[Command], Command]:
     """
 
     def decorate(function: Command) -> Command:
-        own = list(inspect.signature(function).parameters.values())[1:]
+        own = list(inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values())[1:]
         own = [parameter for parameter in own if parameter.kind is not parameter.VAR_KEYWORD]
 
         def command(url: str | None, key: str | None, data_dir: Path | None, **given: Any) -> None:
@@ -95,7 +96,7 @@ def signed(function: Command, parameters: list[inspect.Parameter]) -> Command:
     return function
 
 
-def run_of(client: "Client", id: str) -> "Run":
+def run_of(client: Client, id: str) -> Run:
     """A job stands for its recommended run, and a figure for the run that it shows."""
     if id.startswith("job_"):
         return client.job(id).run()

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 from rich import progress as bars
@@ -20,8 +20,6 @@ from mapledger.cli.options import printable
 from mapledger.client.progress import Reporter
 from mapledger.client.summaries import Summary, Table
 from mapledger.schemas.tasks import Progress
-
-T = TypeVar("T")
 
 _LOG_SECONDS = 2
 _FILE_WIDTH = 120
@@ -46,7 +44,7 @@ def dump(value: Any, *, one_line: bool = False) -> None:
     print(json.dumps(to_jsonable_python(value), indent=None if one_line else 2))
 
 
-def listing(
+def listing[T](
     records: Iterator[T], header: Sequence[str], row: Callable[[T], Sequence[str]], limit: int, as_json: bool
 ) -> None:
     """JSON is one record a line, printed as it arrives."""

@@ -136,7 +136,7 @@ class Client:
     def figures(self, **filters: Any) -> Iterator[Figure]:
         return Figure._search(self._connection, filters)
 
-    def run_table(self, **filters: Any) -> "pandas.DataFrame":
+    def run_table(self, **filters: Any) -> pandas.DataFrame:
         """Every run that matches, one a row, with a column for each parameter and metric."""
         return frame(self._connection.get("/v1/runs.parquet", filters))
 

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 from urllib.parse import quote
 
 from pydantic import PrivateAttr, ValidationError
@@ -21,12 +21,11 @@ from mapledger.schemas.tasks import FINAL, Task
 if TYPE_CHECKING:
     import pandas
 
-M = TypeVar("M", bound=Model)
 
 _PAGE = 200
 
 
-def parse(model: type[M], text: bytes | str) -> M:
+def parse[M: Model](model: type[M], text: bytes | str) -> M:
     try:
         return model.model_validate_json(text)
     except ValidationError as error:
@@ -50,7 +49,7 @@ def pages(connection: Connection, model: Any, path: str, filters: Mapping[str, A
         left -= len(page.items)
 
 
-def frame(parquet: bytes) -> "pandas.DataFrame":
+def frame(parquet: bytes) -> pandas.DataFrame:
     import pandas
 
     return pandas.read_parquet(io.BytesIO(parquet)).set_index("id")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx2
 
@@ -19,8 +19,6 @@ from mapledger.client.locating import Server
 from mapledger.client.progress import ENDED, Reporter
 from mapledger.errors import MapledgerError, Throttled, Unavailable
 from mapledger.schemas.tasks import Progress
-
-T = TypeVar("T")
 
 _SILENCE = httpx2.Timeout(120, connect=10)
 _LONG_SILENCE = httpx2.Timeout(3600, connect=10)
@@ -122,7 +120,7 @@ class Connection:
         with closing(response):
             raise wire.error_of(response)
 
-    def _retried(self, attempt: Callable[[], T]) -> T:
+    def _retried[T](self, attempt: Callable[[], T]) -> T:
         failing_since, pause = None, 0.1
         while True:
             try:

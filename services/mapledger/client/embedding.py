@@ -37,7 +37,7 @@ class Embedding:
     """The job's recommended run, which the figure shows."""
     figure: Figure
 
-    def coordinates(self) -> "NDArray[np.floating[Any]]":
+    def coordinates(self) -> NDArray[np.floating[Any]]:
         """In the data's row order. A row that preprocessing dropped is NaN."""
         return self.run.coordinates()
 

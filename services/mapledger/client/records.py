@@ -29,7 +29,7 @@ _MOST_PREVIEWS = 16
 class Dataset(datasets.Dataset, Bound):
     kind: ClassVar[str] = "dataset"
 
-    def submit(self, *, wait: bool = True, **options: Any) -> "Job":
+    def submit(self, *, wait: bool = True, **options: Any) -> Job:
         """Make maps. `options` are the keys of a job, or `method`, `seed` and a method's parameters.
 
         With no method, parameter or `embeddings`, it is the standard study.
@@ -45,7 +45,7 @@ class Dataset(datasets.Dataset, Bound):
         declared: jobs.Declared | dict[str, Any] | None = None,
         wait: bool = True,
         **options: Any,
-    ) -> "Job":
+    ) -> Job:
         """Measure a map that was made elsewhere: an array, a DataFrame, a file, or an AnnData's `obsm` entry."""
         spec = shorthand.job_spec(options) | wire.given({"dataset": self, "obsm": obsm, "declared": declared})
         with TemporaryDirectory(prefix="mapledger-") as folder:
@@ -61,21 +61,21 @@ class Dataset(datasets.Dataset, Bound):
 
 
 class Job(jobs.Job, Followed):
-    def run(self, position: int | None = None) -> "Run":
+    def run(self, position: int | None = None) -> Run:
         """The recommended run, or the one at this place in `runs`."""
         chosen = self.recommended if position is None else self.runs[position]
         if chosen is None:
             raise Conflict(f"{self.id} recommends no run, as it is {self.state}", "not_finished")
         return Run._fetch(self._connection, chosen)
 
-    def table(self) -> "pandas.DataFrame":
+    def table(self) -> pandas.DataFrame:
         """Its runs, one a row, with a column for each parameter and metric."""
         return frame(self._connection.get("/v1/runs.parquet", {"job": self.id})).loc[self.runs]
 
     def overview(self) -> summaries.Summary:
         return summaries.of_job(self, self._runs())
 
-    def _runs(self) -> list["Run"]:
+    def _runs(self) -> list[Run]:
         return sorted(Run._search(self._connection, {"job": self.id}), key=lambda run: run.position)
 
     def _pictures(self) -> list[tuple[bytes, str]]:
@@ -86,13 +86,13 @@ class Job(jobs.Job, Followed):
 class Run(runs.Run, Bound):
     kind: ClassVar[str] = "run"
 
-    def coordinates(self) -> "NDArray[np.floating[Any]]":
+    def coordinates(self) -> NDArray[np.floating[Any]]:
         """In the upload's row order. A row that preprocessing dropped is NaN."""
         import numpy as np
 
         return np.array(np.load(io.BytesIO(self._connection.get(f"{self._path}/coordinates.npy"))))
 
-    def points(self) -> "pandas.DataFrame":
+    def points(self) -> pandas.DataFrame:
         """By row id: the coordinates, with each row's fidelity, group, confidence and annotations."""
         return frame(self._connection.get(f"{self._path}/points.parquet"))
 
@@ -118,7 +118,7 @@ class Run(runs.Run, Bound):
         tags: Sequence[str] = (),
         *,
         wait: bool = True,
-    ) -> "Figure":
+    ) -> Figure:
         """Draw it, fill in its reporting template from the record, and freeze both."""
         body = {
             "run": self,
@@ -136,7 +136,7 @@ class Run(runs.Run, Bound):
         confirm_on: Dataset | str | None = None,
         *,
         wait: bool = True,
-    ) -> "Claim":
+    ) -> Claim:
         """Test a partition in the original space. `groups` is an annotation's name, or one label a row.
 
         A Series that is indexed by the dataset's row ids is matched by them, and may leave rows out.
@@ -147,25 +147,25 @@ class Run(runs.Run, Bound):
         body |= {"column": groups} if isinstance(groups, str) else {"labels": _labels(groups)}
         return Claim._started(self._connection, self._connection.post("/v1/claims", body), wait)
 
-    def measure(self, *measures: Any, label: str | None = None, wait: bool = True) -> "Measurement":
+    def measure(self, *measures: Any, label: str | None = None, wait: bool = True) -> Measurement:
         """More measures, such as `"knn@30"` or `{"name": "stress", "rows": 5000}`."""
         body = {"measures": shorthand.measures(measures), "label": label}
         answer = self._connection.post(f"{self._path}/measurements", body)
         return Measurement._started(self._connection, answer, wait)
 
-    def place(self, data: Any, *, wait: bool = True, **options: Any) -> "Placement":
+    def place(self, data: Any, *, wait: bool = True, **options: Any) -> Placement:
         """Place new rows into the map. `data` is a dataset, or what `Client.upload` takes, with its options."""
         if not isinstance(data, Dataset):
             data = Dataset._of(self._connection, uploading.upload(self._connection, data, None, options))
         answer = self._connection.post(f"{self._path}/placements", {"dataset": data})
         return Placement._started(self._connection, answer, wait)
 
-    def compare(self, other: "Run | str", *, wait: bool = True) -> "Comparison":
+    def compare(self, other: Run | str, *, wait: bool = True) -> Comparison:
         """With another map of the same rows."""
         answer = self._connection.post(f"{self._path}/comparisons", {"other": other})
         return Comparison._started(self._connection, answer, wait)
 
-    def replay(self, *, wait: bool = True) -> "Replay":
+    def replay(self, *, wait: bool = True) -> Replay:
         """Have the server make the map again from the stored upload, with no cached step."""
         return Replay._started(self._connection, self._connection.post(f"{self._path}/replays"), wait)
 
@@ -235,7 +235,7 @@ class Figure(figures.Figure, Followed):
         """What was tried on its data after the report was frozen."""
         return parse(Page[figures.Attempt], self._connection.get(f"{self._path}/tried-since")).items
 
-    def retract(self, reason: str, superseded_by: "Figure | str | None" = None) -> Self:
+    def retract(self, reason: str, superseded_by: Figure | str | None = None) -> Self:
         """For good. Its address keeps answering, and says so."""
         body = {"reason": reason, "superseded_by": superseded_by}
         return self._become(self._connection.post(f"{self._path}/retraction", body))
@@ -249,7 +249,7 @@ class Figure(figures.Figure, Followed):
 
 
 class WithPoints(Followed):
-    def points(self) -> "pandas.DataFrame":
+    def points(self) -> pandas.DataFrame:
         """By row id: a claim's supported groups, a measurement's scores, or the positions of placed rows."""
         return frame(self._connection.get(f"{self._path}/points.parquet"))
 

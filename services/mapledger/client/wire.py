@@ -51,7 +51,7 @@ def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def error_of(response: "httpx2.Response") -> errors.MapledgerError:
+def error_of(response: httpx2.Response) -> errors.MapledgerError:
     """`details["retry_after"]` holds the header Retry-After, whether mapledger or a proxy sent it."""
     status, asked = response.status_code, response.headers.get("retry-after", "")
     wait = {"retry_after": int(asked)} if asked.isdecimal() else {}

@@ -106,7 +106,7 @@ def _column(values: Any) -> pa.ChunkedArray:
     """A mix of numbers and text is read as in a CSV."""
     try:
         return pa.chunked_array([pa.array(values)])
-    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+    except pa.ArrowInvalid, pa.ArrowTypeError, OverflowError:
         return text_column([None if value is None or value != value else str(value) for value in values])
 
 

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from mapledger.formats.parsed import clean_names, select
 from mapledger.schemas.datasets import ReadOptions
-
-T = TypeVar("T")
 
 WIDE, EDGE = 300, 20
 
@@ -29,7 +27,7 @@ _CLASS_ENDINGS = set(_CLASS_WORDS.split())
 _TIME_NAME = re.compile(r"time( (s|ms|sec))?|year|(.* )?(date|datetime|timestamp)( .*)?")
 
 
-def edges(columns: list[T]) -> list[T]:
+def edges[T](columns: list[T]) -> list[T]:
     """The columns to judge. Deep in a wide table, a name such as `class` is likely a word or a gene."""
     return columns if len(columns) <= WIDE else columns[:EDGE] + columns[-EDGE:]
 

@@ -81,7 +81,7 @@ class Upload:
     def suffix(self) -> str:
         return Path(self.name).suffix.lower()
 
-    def unpacked(self, stream: IO[bytes], name: str) -> "Upload":
+    def unpacked(self, stream: IO[bytes], name: str) -> Upload:
         """The file inside this one. Its name never becomes a path."""
         with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as file:
             while chunk := stream.read(2**22):

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -14,8 +13,6 @@ from mapledger.schemas.base import digest
 from mapledger.science.space import Arrays
 from mapledger.storage.arrays import read_arrays, write_arrays
 from mapledger.storage.blobs import Blobs, cache_prefix
-
-M = TypeVar("M", bound=BaseModel)
 
 _HELD_BYTES = 64 * 2**20
 """Entries up to this size also stay in memory until the step ends."""
@@ -59,5 +56,5 @@ def pack(model: BaseModel) -> Arrays:
     return {"json": np.frombuffer(model.model_dump_json().encode(), np.uint8)}
 
 
-def unpack(model: type[M], arrays: Arrays) -> M:
+def unpack[M: BaseModel](model: type[M], arrays: Arrays) -> M:
     return model.model_validate_json(arrays["json"].tobytes())

@@ -87,7 +87,7 @@ def preview(backend: Backend, run: Run, color_by: str | None, size: int) -> byte
     return draw_preview(get_array(backend.blobs, run.blobs["coordinates"]), color, size)
 
 
-def put_groups(blobs: Blobs, groups: "Labels", confidence: NDArray[Any]) -> str:
+def put_groups(blobs: Blobs, groups: Labels, confidence: NDArray[Any]) -> str:
     codes = pa.array(groups.codes, pa.int32(), mask=groups.codes < 0)
     names = pa.DictionaryArray.from_arrays(codes, pa.array(groups.names, pa.string()))
     return put_table(blobs, pa.table({"group": names, "confidence": confidence}))

@@ -41,7 +41,7 @@ class Subject:
     """Only compute processes may: they hold BLAS to one thread, and so all get the same bytes."""
 
     @classmethod
-    def of_run(cls, backend: Backend, run: Run, *, writes_cache: bool = True) -> "Subject":
+    def of_run(cls, backend: Backend, run: Run, *, writes_cache: bool = True) -> Subject:
         dataset = datasets.usable(backend, run.dataset)
         return cls(backend.blobs, dataset, run.recipe.preprocess, run.recipe.metric, writes_cache)
 

@@ -35,10 +35,10 @@ class _Outlook:
     logged_at: int | None = None
     """The place of a log1p step that made a value infinite."""
 
-    def forget(self, *traits: str) -> "_Outlook":
+    def forget(self, *traits: str) -> _Outlook:
         return replace(self, traits=self.traits.model_copy(update=dict.fromkeys(traits)))
 
-    def keep(self, rows: int) -> "_Outlook":
+    def keep(self, rows: int) -> _Outlook:
         return replace(self, rows=min(rows, self.rows), distinct=min(rows, self.distinct))
 
 

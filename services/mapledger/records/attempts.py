@@ -1,7 +1,6 @@
 """Everything that was tried on a matrix, by anyone, under any name, whatever came of it."""
 
 from collections.abc import Collection, Sequence
-from typing import TypeVar
 
 from sqlalchemy import Connection, select
 
@@ -15,8 +14,6 @@ from mapledger.schemas.preprocess import Step
 from mapledger.schemas.runs import Run
 from mapledger.schemas.tasks import Task
 from mapledger.storage.tables import ledger
-
-T = TypeVar("T", bound=Task)
 
 _BATCH = 500
 
@@ -56,7 +53,7 @@ def claims(backend: Backend, dataset_ids: Collection[str]) -> list[Claim]:
     return sorted(found, key=lambda claim: claim.created_at)
 
 
-def _views(backend: Backend, connection: Connection, model: type[T], ids: Sequence[str]) -> list[T]:
+def _views[T: Task](backend: Backend, connection: Connection, model: type[T], ids: Sequence[str]) -> list[T]:
     batches = (ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH))
     return [task for batch in batches for task in tasks.views(backend, connection, model, batch)]
 

@@ -24,7 +24,7 @@ class Backend:
         return Signer(self.settings.signing_secret())
 
     @cached_property
-    def broker(self) -> "Broker":
+    def broker(self) -> Broker:
         from mapledger.storage.broker import Broker  # Only the API and workers pay for importing Celery.
 
         url = self.settings.broker_url

@@ -1,7 +1,6 @@
 """Reading sealed records: one by its id, or all that share a facet."""
 
 from collections.abc import Collection
-from typing import TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, select
 
@@ -9,8 +8,6 @@ from mapledger.errors import NotFound
 from mapledger.schemas.base import Record
 from mapledger.schemas.ledger import Entry, Sealed
 from mapledger.storage.tables import facets, head, ledger, records
-
-R = TypeVar("R", bound=Record)
 
 BODIES = select(ledger.c.position, ledger.c.action, ledger.c.subject, records.c.body).join_from(
     ledger, records
@@ -38,7 +35,9 @@ def having(name: str, text: str) -> ColumnElement[bool]:
     )
 
 
-def find(connection: Connection, model: type[R], action: str, *conditions: ColumnElement[bool]) -> list[R]:
+def find[R: Record](
+    connection: Connection, model: type[R], action: str, *conditions: ColumnElement[bool]
+) -> list[R]:
     """Oldest first."""
     # Fetched before they are parsed: on SQLite, a cursor that an error left open would keep writers out.
     rows = connection.execute(BODIES.where(*conditions).order_by(ledger.c.position)).all()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection, delete, exists, func, insert, select
 
@@ -20,8 +20,6 @@ from mapledger.schemas.jobs import Job
 from mapledger.schemas.queries import Page, TaskQuery
 from mapledger.schemas.tasks import FINAL, Failure, Progress, State, Task
 from mapledger.storage.tables import facets, ledger, steps
-
-T = TypeVar("T", bound=Task)
 
 BY_PREFIX: dict[str, type[Task]] = {
     "job": Job,
@@ -60,7 +58,7 @@ def header(model: type[Task], actor: Actor) -> dict[str, Any]:
     return {"id": new_id(_PREFIXES[model]), "author": actor.name, "created_at": now()}
 
 
-def submit(backend: Backend, task: T, work: Sequence[Work], actor: Actor) -> T:
+def submit[T: Task](backend: Backend, task: T, work: Sequence[Work], actor: Actor) -> T:
     with writing(backend, actor) as writer:
         if writer.repeats:
             return _view(backend, writer.connection, type(task), writer.repeats)
@@ -77,12 +75,12 @@ def submit(backend: Backend, task: T, work: Sequence[Work], actor: Actor) -> T:
     return task.model_copy(update={"progress": Progress(total=len(work))})
 
 
-def get(backend: Backend, model: type[T], task_id: str) -> T:
+def get[T: Task](backend: Backend, model: type[T], task_id: str) -> T:
     with backend.db.read() as connection:
         return _view(backend, connection, model, task_id)
 
 
-def finished(backend: Backend, model: type[T], task_id: str) -> T:
+def finished[T: Task](backend: Backend, model: type[T], task_id: str) -> T:
     """A task whose files are about to be read."""
     task = get(backend, model, task_id)
     if task.state != "succeeded":
@@ -99,7 +97,7 @@ def has_ended(backend: Backend, task_id: str) -> bool:
         return not connection.scalar(select(exists().where(steps.c.task == task_id)))
 
 
-def page(backend: Backend, model: type[T], query: TaskQuery) -> Page[T]:
+def page[T: Task](backend: Backend, model: type[T], query: TaskQuery) -> Page[T]:
     conditions = [_of_run(model, query.run)] if query.run else []
     if query.state:
         conditions.append(_in_state(model, query.state))
@@ -108,7 +106,7 @@ def page(backend: Backend, model: type[T], query: TaskQuery) -> Page[T]:
         return Page(items=views(backend, connection, model, [row.subject for row in rows]), next=cursor)
 
 
-def cancel(backend: Backend, model: type[T], task_id: str, actor: Actor) -> T:
+def cancel[T: Task](backend: Backend, model: type[T], task_id: str, actor: Actor) -> T:
     """Runs that have finished stay in the record."""
     with writing(backend, actor) as writer:
         task = _view(backend, writer.connection, model, task_id)
@@ -126,7 +124,9 @@ def submitted(connection: Connection, task_id: str) -> Task:
     return model.model_validate_json(catalog.body(connection, model.kind, task_id))
 
 
-def end(writer: Writer, task: T, state: State, error: Failure | None = None, by: str | None = None) -> T:
+def end[T: Task](
+    writer: Writer, task: T, state: State, error: Failure | None = None, by: str | None = None
+) -> T:
     """Deleting its steps is also what stops those that are running."""
     rows = writer.connection.execute(delete(steps).where(steps.c.task == task.id).returning(steps)).all()
     done = sum(row.state == "done" for row in rows)
@@ -137,7 +137,7 @@ def end(writer: Writer, task: T, state: State, error: Failure | None = None, by:
     return task
 
 
-def views(backend: Backend, connection: Connection, model: type[T], ids: Sequence[str]) -> list[T]:
+def views[T: Task](backend: Backend, connection: Connection, model: type[T], ids: Sequence[str]) -> list[T]:
     """Each task as it stands now."""
     live = _live(connection, ids)
     bodies = catalog.latest(connection, ids)
@@ -145,7 +145,7 @@ def views(backend: Backend, connection: Connection, model: type[T], ids: Sequenc
     return [_with_progress(backend, connection, task, live[task.id]) for task in tasks]
 
 
-def _view(backend: Backend, connection: Connection, model: type[T], task_id: str) -> T:
+def _view[T: Task](backend: Backend, connection: Connection, model: type[T], task_id: str) -> T:
     if not (task_id.startswith(_PREFIXES[model]) and task_id.isprintable()):
         raise catalog.missing(model.kind, task_id)
     live = _live(connection, [task_id])
@@ -161,7 +161,7 @@ def _live(connection: Connection, ids: Sequence[str]) -> defaultdict[str, list[A
     return live
 
 
-def _with_progress(backend: Backend, connection: Connection, task: T, rows: list[Any]) -> T:
+def _with_progress[T: Task](backend: Backend, connection: Connection, task: T, rows: list[Any]) -> T:
     if task.state in FINAL or not rows:
         return task
     running = [row for row in rows if row.state == "running"]

@@ -119,7 +119,7 @@ def _facets(action: str, body: str) -> set[facets.Facet] | None:
     """None for a text that is no record, which a forger may have put in with its hash."""
     try:
         return facets.of(action, from_json(body, cache_strings="keys"))
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         return None
 
 

@@ -1,6 +1,6 @@
 """The parameters of each method. A list in place of a value sweeps it."""
 
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
@@ -23,9 +23,8 @@ def _one_complaint(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
         raise ValueError(f"{error['msg']}{item}") from None
 
 
-Sweep: TypeAlias = Annotated[
-    T | Annotated[list[T], Field(min_length=1, max_length=1000)], WrapValidator(_one_complaint)
-]
+# Not a `type` statement, which would name it in the OpenAPI document and hide it from the CLI and the forms.
+Sweep = Annotated[T | Annotated[list[T], Field(min_length=1, max_length=1000)], WrapValidator(_one_complaint)]
 
 Perplexity = Annotated[float, Field(ge=1, le=100_000)]
 Scales = Annotated[list[Perplexity], Field(min_length=2, max_length=8)]

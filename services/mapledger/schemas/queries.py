@@ -2,19 +2,17 @@
 
 import re
 from datetime import datetime
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from pydantic import Field
 
 from mapledger.schemas.base import Model, Name, Request
 from mapledger.schemas.tasks import State
 
-T = TypeVar("T")
-
 CONDITION = re.compile(r"^\s*([^<>=!\s]+)\s*(<=|>=|!=|=|<|>)\s*([^<>=\s].*?)\s*$")
 
 
-class Page(Model, Generic[T]):
+class Page[T](Model):
     items: list[T]
     next: str | None = None
     """The `cursor` of the next page; null on the last."""

@@ -6,7 +6,7 @@ from the origin, and a pair gets the same bytes in any block, on any thread and 
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -19,10 +19,10 @@ from mapledger.science.distances import finished, jaccard_of, less_offsets, stan
 from mapledger.science.lanes import ABSOLUTE, LANES, QUERIES, SQUARED, UNEQUAL, fill_tile
 from mapledger.science.space import Floats, Ints, Matrix, Space
 
-Keys: TypeAlias = NDArray[np.int32]
+type Keys = NDArray[np.int32]
 """The bits of float32 numbers ≥ 0 that grow with the distance; as integers they have the same order."""
 
-Parts: TypeAlias = tuple[Ints, Ints, Floats]
+type Parts = tuple[Ints, Ints, Floats]
 """A compressed sparse matrix: where each line starts, and the position and value of each entry."""
 
 ABSENT = 0x7FFFFFFF
@@ -42,7 +42,7 @@ class Table:
     shift: int
 
     @classmethod
-    def of(cls, space: Space) -> "Table":
+    def of(cls, space: Space) -> Table:
         values, shift = space.values, 0
         if space.metric in ("euclidean", "manhattan"):
             shift = min(32 - int(np.frexp(max(values.max(), -values.min()))[1]), 126)
@@ -50,12 +50,12 @@ class Table:
         thin = wide and _filled(values) < SPARSE_BELOW * space.n * values.shape[1]
         return cls._prepare(values, space.metric, shift, thin)
 
-    def like(self, values: Matrix) -> "Table":
+    def like(self, values: Matrix) -> Table:
         """New rows in this table's form. Under `precomputed` they are distances to its rows."""
         return self._prepare(values, self.metric, self.shift, not isinstance(self.values, np.ndarray))
 
     @classmethod
-    def _prepare(cls, values: Matrix, metric: Metric, shift: int, thin: bool) -> "Table":
+    def _prepare(cls, values: Matrix, metric: Metric, shift: int, thin: bool) -> Table:
         # In float64, sparse rows that share no feature are at exactly the same angle, and so tie.
         values = (
             sparse.csr_array(values).astype(np.float64)
@@ -78,7 +78,7 @@ class Table:
     def rows(self) -> Ints:
         return np.arange(self.n)
 
-    def take(self, rows: Ints | slice) -> "Table":
+    def take(self, rows: Ints | slice) -> Table:
         return Table(self.values[rows], self.offsets[rows], self.metric, self.shift)
 
     def spans(self, count: int) -> list[slice]:
@@ -87,7 +87,7 @@ class Table:
         step = min(-(-step // QUERIES) * QUERIES, 256)
         return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
-    def keys(self, queries: "Table") -> Keys:
+    def keys(self, queries: Table) -> Keys:
         """One row for each query and one column for each row of the table, padded to a multiple of LANES."""
         keys = np.empty((queries.n, -(-self.n // LANES) * LANES), np.int32)
         padded = keys.view(np.float32)
@@ -109,7 +109,7 @@ class Table:
         distances: NDArray[np.float32] = scaled * np.float32(2.0**-self.shift)
         return distances
 
-    def distances_from(self, queries: "Table") -> NDArray[np.float32]:
+    def distances_from(self, queries: Table) -> NDArray[np.float32]:
         return self.distances(self.keys(queries)[:, : self.n])
 
     @property

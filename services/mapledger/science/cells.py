@@ -27,7 +27,7 @@ class Cells:
     tables: list[Table]
 
     @classmethod
-    def of(cls, table: Table) -> "Cells":
+    def of(cls, table: Table) -> Cells:
         rng = np.random.default_rng(0)
         count = int(np.sqrt(table.n))
         training = rng.permutation(table.n)[: TRAINING_ROWS_PER_CELL * count]

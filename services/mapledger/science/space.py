@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +13,12 @@ from scipy import sparse
 from mapledger.schemas.base import Finding, Metric
 from mapledger.schemas.preprocess import AppliedStep, Step
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Matrix: TypeAlias = Floats | sparse.csr_array
-Arrays: TypeAlias = dict[str, NDArray[Any]]
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[np.integer[Any]]
+type Matrix = Floats | sparse.csr_array
+type Arrays = dict[str, NDArray[Any]]
 
-Progress: TypeAlias = Callable[[float], None]
+type Progress = Callable[[float], None]
 """Told the share of the work that is done. It may change `numba.get_num_threads()`."""
 
 
@@ -64,12 +64,12 @@ class Labels:
     """After `merged`, the uploaded rows whose label is not the one that their point got."""
 
     @classmethod
-    def of(cls, column: pa.ChunkedArray) -> "Labels":
+    def of(cls, column: pa.ChunkedArray) -> Labels:
         """Each distinct value of any column is a class, in order of first appearance."""
         encoded = column.cast(pa.string()).combine_chunks().dictionary_encode()
         return cls(encoded.indices.fill_null(-1).to_numpy(), tuple(encoded.dictionary.to_pylist()))
 
-    def merged(self, row_index: Ints) -> "Labels":
+    def merged(self, row_index: Ints) -> Labels:
         """From uploaded rows to those of a space. Equal rows get their commonest label, or the first of several."""
         rows = np.flatnonzero((row_index >= 0) & (self.codes >= 0))
         pairs = row_index[rows].astype(np.int64) * len(self.names) + self.codes[rows]

@@ -2,12 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numba
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def count() -> int:
@@ -18,7 +14,7 @@ def allow(threads: int) -> None:
     numba.set_num_threads(threads)
 
 
-def each(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def each[T, R](work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """`work` on every item, in order. It must release the GIL and start no parallel numba region."""
     if count() == 1:
         return [work(item) for item in items]

@@ -60,10 +60,10 @@ class Blobs:
             self._root.mkdir(parents=True, exist_ok=True, mode=0o700)
         self._store = _bucket(url) if self.remote else LocalStore(self._root)
 
-    def __reduce__(self) -> tuple[type["Blobs"], tuple[str, Path]]:
+    def __reduce__(self) -> tuple[type[Blobs], tuple[str, Path]]:
         return Blobs, (self.url, self.scratch)
 
-    def same_as(self, other: "Blobs") -> bool:
+    def same_as(self, other: Blobs) -> bool:
         return self.url == other.url or (not self.remote and self._root.samefile(other._root))
 
     @contextmanager
@@ -126,7 +126,7 @@ class Blobs:
         with _guarded():
             return path if path.exists() else None
 
-    def take(self, source: "Blobs", key: str) -> bool:
+    def take(self, source: Blobs, key: str) -> bool:
         """Copy an object from another store, leaving no local copy of it. False if that store lacks it."""
         with self.draft() as draft:
             if found := source._fetch(key, draft):

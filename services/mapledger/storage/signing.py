@@ -22,7 +22,7 @@ def signed_by(public_key: str, signature: str, message: bytes) -> bool:
         Ed25519PublicKey.from_public_bytes(bytes.fromhex(public_key)).verify(
             bytes.fromhex(signature), message
         )
-    except (InvalidSignature, ValueError):
+    except InvalidSignature, ValueError:
         return False
     return True
 

@@ -34,7 +34,7 @@ class Cloud:
     near_copies: int = 0
     """Rows left out because they all but equal another."""
 
-    def without(self, dropped: NDArray[np.bool_], what: str) -> "Cloud":
+    def without(self, dropped: NDArray[np.bool_], what: str) -> Cloud:
         changes = [*self.changes, f"{np.count_nonzero(dropped):,} {what} left out"]
         rest = _linked(self.rows[~dropped], self.values[~dropped], changes)
         return replace(rest, unit=rest.unit * self.unit, near_copies=self.near_copies)

@@ -1,7 +1,7 @@
 """What the groups look like. All of these scores pass on data without groups, so none decides the verdict."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -87,7 +87,7 @@ def describe(
     return Portrait(description, list(map(short, confidence)), list(map(short, resampling)), top)
 
 
-def short(value: float) -> float:
+def short(value: float | np.floating[Any]) -> float:
     return float(f"{value:.3g}")
 
 

@@ -188,7 +188,7 @@ def _missingness(sides: _Sides, values: Matrix) -> Iterator[Association]:
     missing = ~np.isfinite(dense(values))
     columns = np.argsort(-missing.var(0), kind="stable")[:20]
     patterns = [_ranges(missing.sum(1).astype(float)), *missing[:, columns].T.astype(int)]
-    strength = np.max([sides.follows(pattern) for pattern in patterns], axis=0)
+    strength = np.array([sides.follows(pattern) for pattern in patterns], float).max(axis=0)
     if strength.max() >= STRONG:
         yield sides.association("missingness", None, "The pattern of missing values", strength)
 

@@ -1,7 +1,6 @@
 """Turns the tests' results into the record that is kept."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -20,11 +19,8 @@ MAX_DISSOLVED = 30
 MAX_PARTS = 10
 
 
-A = TypeVar("A", bound=Audit)
-
-
 @dataclass(frozen=True)
-class Audited(Generic[A]):
+class Audited[A: Audit]:
     """`groups` and `confidence` have an entry for each uploaded row: −1 and NaN where it is in no group."""
 
     audit: A

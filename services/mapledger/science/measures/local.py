@@ -33,7 +33,10 @@ def _scan(
 
     def reduce(seen: Arrays, i: int) -> Arrays:
         own = np.arange(1, k + 1)
-        found = {"kept": (seen[f"false{i}"] <= k).sum(axis=1), "mean_rank": seen[f"false{i}"].mean(axis=1)}
+        found: Arrays = {
+            "kept": (seen[f"false{i}"] <= k).sum(axis=1),
+            "mean_rank": seen[f"false{i}"].mean(axis=1),
+        }
         for kind in ("false", "missing"):
             ranks = seen[f"{kind}{i}"]
             found[f"{kind}_excess"] = np.maximum(ranks - k, 0).sum(axis=1)

@@ -33,7 +33,7 @@ class Sample:
     n: int
 
     @classmethod
-    def of(cls, n: int, size: int) -> "Sample":
+    def of(cls, n: int, size: int) -> Sample:
         if size >= n:
             return cls(np.arange(n), n)
         return cls(np.sort(np.random.default_rng(0).choice(n, size, replace=False)), n)

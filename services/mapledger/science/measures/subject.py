@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from mapledger.science import threads
 from mapledger.science.blocks import Table
 from mapledger.science.measures.scores import Sample, Undefined
 from mapledger.science.space import Arrays, Ints, Labels, Space
-
-T = TypeVar("T")
 
 EXACT_UP_TO, PAIR_BUDGET, LEAST_ROWS = 16_000, 100_000_000, 2000
 """Unless told how many: all rows up to a size, and above it as many as make that many pairs."""
@@ -32,7 +30,7 @@ class Side:
     def table(self) -> Table:
         return Table.of(self.space)
 
-    def once(self, compute: Callable[..., T], *arguments: Any) -> T:
+    def once[T](self, compute: Callable[..., T], *arguments: Any) -> T:
         """`compute(self, *arguments)`, worked out only the first time."""
         key = (compute, *arguments)
         if key not in self._known:
@@ -79,7 +77,7 @@ class Classes:
     sizes: Ints
 
     @classmethod
-    def of(cls, labels: Labels) -> "Classes":
+    def of(cls, labels: Labels) -> Classes:
         codes = labels.codes
         sizes = np.bincount(codes[codes >= 0], minlength=len(labels.names))
         present = np.flatnonzero(sizes)

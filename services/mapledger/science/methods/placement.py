@@ -94,7 +94,7 @@ class _Projection:
     squares: bool
 
     @classmethod
-    def of(cls, space: Space, coordinates: Floats) -> "_Projection":
+    def of(cls, space: Space, coordinates: Floats) -> _Projection:
         squares = space.metric == "precomputed"
         if squares:
             centred = coordinates - coordinates.mean(axis=0, dtype=np.float64)

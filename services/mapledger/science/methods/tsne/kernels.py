@@ -6,7 +6,7 @@ point's sum is always formed in the same order, so the bytes do not depend on ho
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -15,8 +15,6 @@ from numpy import float32, int64, uint64
 from mapledger.science.methods.tsne import vectors
 from mapledger.science.methods.tsne.vectors import LANES, SIDE, Vector, if_positive, load, total
 from mapledger.science.space import Floats, Ints
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 SLICES = 4
 """A cell is as tall as the reach, and this many lie side by side in one reach."""
@@ -29,7 +27,7 @@ _SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]],
 DOWN, ACROSS = np.repeat(_SPLINE, SIDE, axis=1), np.tile(_SPLINE, SIDE)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     fast = {"reassoc", "arcp", "contract", "nsz", "nnan"}
     return cast(F, numba.njit(cache=True, nogil=True, fastmath=fast, error_model="numpy")(function))
 

@@ -56,7 +56,7 @@ class Cells(NamedTuple):
     reach: float
 
     @classmethod
-    def of(cls, points: Floats, bounds: Floats, reach: float) -> "Cells":
+    def of(cls, points: Floats, bounds: Floats, reach: float) -> Cells:
         rows, columns = _extent(bounds, reach, 3)
         columns *= SLICES
         starts, axes = np.zeros(rows * columns + 2, np.int32), np.zeros((2, len(points) + LANES), np.float32)

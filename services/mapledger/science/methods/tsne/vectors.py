@@ -6,14 +6,14 @@ to whatever the processor has. Arrays must be contiguous, offsets count their el
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-Vector: TypeAlias = Any
+type Vector = Any
 
 LANES = 16
 SIDE = 4
