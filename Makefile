@@ -24,17 +24,19 @@ lint: .venv/dev
 bench: .venv/dev
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
-pins: | $(BIN)/python
+pins: .venv/pyvenv.cfg
 	$(PIN) --extra dev --output-file requirements-dev.txt $(ARGS)
 	$(PIN) --constraints requirements-dev.txt > requirements.txt
 
-# uv finds the Python that .python-version names, or fetches it.
-$(BIN)/python:
+$(UV):
 	$(PYTHON) -m venv .venv-uv
 	.venv-uv/bin/pip install --quiet $$(grep '^uv==' requirements-dev.txt)
-	$(UV) venv --quiet .venv
 
-.venv/runtime: pyproject.toml requirements.txt | $(BIN)/python
+# uv finds the Python that .python-version names, or fetches it.
+.venv/pyvenv.cfg: .python-version | $(UV)
+	$(UV) venv --quiet --clear .venv
+
+.venv/runtime: pyproject.toml requirements.txt .venv/pyvenv.cfg
 	$(INSTALL) -r requirements.txt -e .
 	$(BIN)/python -m compileall -q services api worker migrations
 	touch $@

@@ -101,6 +101,7 @@ NO_GROUPS = {
     "S sheet": _s_sheet,
     "sphere": lambda r, n: _sphere(r, n, 3),
     "tree, 7 branches": lambda r, n: _tree(r, n, 7, 20, 0.3),
+    "tree, 15 branches": lambda r, n: _tree(r, n, 15, 60, 0.5),
     "Poisson counts": lambda r, n: r.poisson(3, (n, 20)),
     "sparse counts": lambda r, n: r.poisson(0.15, (n, 30)),
     "sparse counts, 500 genes": lambda r, n: np.log1p(_depths(r, n, 500, 0.1)),
@@ -167,6 +168,10 @@ GROUPS = {
         3,
         lambda r, n: (r.random((3, 40)) < 0.5)[np.arange(n) % 3] ^ (r.random((n, 40)) < 0.05),
     ),
+    "a ball in a shell": (
+        2,
+        lambda r, n: _noisy(r, _sphere(r, n, 3) * 8 * (np.arange(n) % 3 > 0)[:, None], 0.5),
+    ),
     "4 cell types, 300 genes": (4, lambda r, n: _cell_types(r, n, 4, 300)),
 }
 
@@ -206,12 +211,15 @@ LATER_NO_GROUPS = {
     "torus": _torus,
     "figure of eight": lambda r, n: _curve(r, n, lambda t: (np.sin(t), np.sin(2 * t)), 2 * np.pi, 0.04, 10),
     "sine wave": lambda r, n: _curve(r, n, lambda t: (t, 2 * np.sin(t)), 4 * np.pi, 0.2),
-    "tree, 15 branches": lambda r, n: _tree(r, n, 15, 60, 0.5),
     "rank 3 in 120-d noise": lambda r, n: _noisy(r, 5 * r.normal(size=(n, 3)), 1, 120),
     "counts along a gradient": lambda r, n: _gradient(r, n, 150),
     "rounded log-normal": lambda r, n: np.round(r.lognormal(1, 0.7, (n, 4))),
     "a bootstrap of a sheet": lambda r, n: _copies(r, _noisy(r, r.random((n, 2)), 0.01, 12), n),
     "shell, 20-d": lambda r, n: _sphere(r, n, 20),
+    "tree, 11 branches": lambda r, n: _tree(r, n, 11, 30, 0.4),
+    "star of 8 rays": lambda r, n: _noisy(
+        r, 12 * r.random((n, 1)) * np.eye(8)[r.integers(8, size=n)], 0.4, 25
+    ),
 }
 
 LATER_GROUPS = {
@@ -226,9 +234,9 @@ LATER_GROUPS = {
         lambda r, n: _blobs(r, n, [1] * 3, 8, 10) @ (np.eye(8) + 0.3 * r.normal(size=(8, 8))),
     ),
     "two spiral arms": (2, _arms),
-    "a ball in a shell": (
+    "a dot in a ring": (
         2,
-        lambda r, n: _noisy(r, _sphere(r, n, 3) * 8 * (np.arange(n) % 3 > 0)[:, None], 0.5),
+        lambda r, n: _noisy(r, _sphere(r, n, 2) * 6 * (np.arange(n) % 4 > 0)[:, None], 0.3, 10),
     ),
     "6 cell types, normalised": (6, lambda r, n: _normalised(np.expm1(_cell_types(r, n, 6, 400)).round())),
 }

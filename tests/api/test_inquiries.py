@@ -150,6 +150,9 @@ def test_a_map_made_elsewhere_is_measured_and_marked_as_declared(api, dataset, r
 
 def test_a_map_of_other_rows_is_refused(api, dataset):
     assert "119 rows" in refusal(send_map(api, dataset, "map.npy", npy(VALUES[1:, :2])), 422)["detail"]
+    assert (
+        "one numeric column" in refusal(send_map(api, dataset, "map.npy", npy(VALUES[:, :1])), 422)["detail"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -168,9 +171,7 @@ def test_rows_without_ids_are_paired_by_order_only_when_there_are_as_many(api, r
         ]
         == 1
     )
-    assert (
-        ok(api.post(address, json={"other": part["id"]}, headers=WAIT), 202)["error"]["code"] == "rows_differ"
-    )
+    assert refusal(api.post(address, json={"other": part["id"]}), 422)["code"] == "rows_differ"
 
 
 def test_an_import_with_a_wrong_file_name_or_an_endless_number_is_refused(api, dataset):

@@ -5,7 +5,7 @@ import io
 import pandas as pd
 import pytest
 
-from tests.calls import ok, refusal
+from tests.calls import blobs, ok, refusal
 
 
 @pytest.fixture(scope="module")
@@ -119,3 +119,11 @@ def test_a_run_leads_to_its_job_and_a_figure_to_its_corrections(api):
     for chosen in ({"subject": figure["id"]}, {"dataset": figure["dataset"]}):
         actions = [entry["action"] for entry in api.read("/v1/ledger", **chosen)["items"]]
         assert actions[-3:] == ["figure.submitted", "figure.succeeded", "figure.retracted"]
+
+
+def test_a_dataset_gains_the_tags_of_a_later_upload(api):
+    values = blobs()[0]
+    first, again = api.upload(values, tag="early"), api.upload(values, tag="late")
+    assert (first["tags"], again["tags"]) == (["early"], ["early", "late"])
+    (found,) = api.read("/v1/datasets", tag=["early", "late"])["items"]
+    assert (found["id"], found["tags"]) == (first["id"], ["early", "late"])

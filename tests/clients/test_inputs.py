@@ -82,7 +82,7 @@ def test_a_10x_folder_is_sent_without_what_else_it_holds(client, tmp_path):
 def test_anndata_gives_obs_layers_and_obsm_and_is_left_unchanged(client):
     cells = anndata.AnnData(
         VALUES * 2,
-        pd.DataFrame({"kind": KINDS}, index=IDS),
+        pd.DataFrame({"kind": KINDS, "CD4/CD8": KINDS}, index=IDS),
         layers={"half": VALUES},
         obsm={"X_pca": VALUES[:, :3], "X_umap": VALUES[:, :2]},
         uns={"unwritable": object()},
@@ -93,9 +93,10 @@ def test_anndata_gives_obs_layers_and_obsm_and_is_left_unchanged(client):
     dataset = client.upload(cells, matrix="half")
 
     assert dataset.matrix_hash == client.upload(VALUES).matrix_hash
+    assert dataset.annotations == ["kind", "CD4/CD8"]
     assert client.upload(cells, matrix="X_pca").features == 3
     assert client.upload(cells, matrix="raw").features == 10
-    with pytest.raises(Invalid, match="layers/half"):
+    with pytest.raises(Invalid, match=r"\['X', 'raw', 'layers/half', "):
         client.upload(cells, matrix="halve")
     assert mapped(dataset).points()["kind"].to_dict() == dict(zip(IDS, KINDS, strict=True))
     imported = dataset.import_map(obsm="X_umap", evidence=False).run()

@@ -111,8 +111,10 @@ def test_verify_checks_a_bundle_and_its_signer(made, client, command):
 
 def test_replay_takes_the_same_matrix_in_any_format_and_no_other(client):
     values = calls.blobs(columns=80)[0]
-    client.embed(values, evidence=False).figure.bundle("bundle.zip")
-    np.savez("same.npz", values)
+    np.savez("first.npz", wanted=values, other=values.T)
+    dataset = client.upload("first.npz", matrix="wanted")
+    dataset.submit(method="tsne", evidence=False).run().publish().bundle("bundle.zip")
+    np.save("same.npy", values)
     values[-1, -1] += 1
     np.save("other.npy", values)
 
@@ -123,5 +125,5 @@ def test_replay_takes_the_same_matrix_in_any_format_and_no_other(client):
         assert done.stdout, done.stderr
         return done.returncode, json.loads(done.stdout)["verdict"]
 
-    assert replay("same.npz") == (0, "identical")
+    assert replay("same.npy") == (0, "identical")
     assert replay("other.npy") == (1, "different")

@@ -124,3 +124,55 @@ def test_noisy_copies_of_a_few_rows_do_not_pass_for_groups(copies):
     (found,) = evidence.explanations
     assert found.kind == "duplicates"
     assert evidence.groups_supported == 1 or "explained by duplicate rows" in evidence.statement
+
+
+def test_a_ball_is_told_from_the_shell_around_it():
+    groups, draw = GROUPS["a ball in a shell"]
+    assert (
+        audit_job(*prepare(draw(generator("ball", ROWS, 0), ROWS)), [], set()).audit.groups_supported
+        == groups
+    )
+
+
+def test_a_rare_code_for_no_value_is_named_and_is_no_consistent_group():
+    values = np.random.default_rng(0).normal(size=(5000, 5))
+    values[:50, 2] = -999
+    evidence = audit_job(*prepare(values), [], set()).audit
+    assert "explained by a stuck value in “f2”" in evidence.statement
+
+
+def test_a_code_among_few_levels_is_named():
+    values = np.random.default_rng(0).integers(1, 6, (ROWS, 8))
+    values[:120, 0] = 99
+    evidence = audit_job(*prepare(values), [], set()).audit
+    assert ("stuck_value", "f0") in [(found.kind, found.name) for found in evidence.explanations]
+
+
+def test_groups_that_differ_in_one_large_whole_number_are_not_put_down_to_totals():
+    random = np.random.default_rng(0)
+    incomes = random.normal(30_000, 3000, ROWS) + 30_000 * (np.arange(ROWS) % 2)
+    values = np.c_[incomes, random.normal(40, 10, ROWS), random.poisson(2, ROWS)].round()
+    evidence = audit_job(*prepare(values), [], set()).audit
+    assert (evidence.groups_supported, evidence.explanations) == (2, [])
+
+
+def test_a_claims_own_column_does_not_clear_a_confounder():
+    random, kind = np.random.default_rng(0), np.arange(ROWS) % 2
+    lab = kind ^ (random.random(ROWS) < 0.1)
+    columns = {
+        name: pa.array(codes.astype(str)).dictionary_encode()
+        for name, codes in (("kind", kind), ("lab", lab))
+    }
+    source, prepared = prepare(random.normal(size=(ROWS, 5)) + 10 * kind[:, None], columns)
+    audited = audit_claim(source, prepared, Labels(kind, ("0", "1")), {"kind"}, column="kind")
+    assert "explained by “lab”" in audited.audit.summary
+
+
+def test_mapped_rows_confirm_nothing_even_if_some_of_them_were_repeated():
+    random, kind = np.random.default_rng(0), np.arange(ROWS) % 2
+    values = random.normal(size=(ROWS, 5)) + 10 * kind[:, None]
+    values[-60:] = values[:60]
+    source, prepared = prepare(values)
+    again = Source(values[:700], source.feature_names, source.annotations)
+    audited = audit_claim(source, prepared, Labels(kind, ("0", "1")), set(), confirm=again)
+    assert audited.audit.verdict == "not_examined"

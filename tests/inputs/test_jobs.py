@@ -15,7 +15,7 @@ from mapledger.formats.readers import FORMATS
 from mapledger.schemas.datasets import ReadOptions
 from mapledger.schemas.preprocess import Step
 from tests import files
-from tests.calls import PCA, TSNE, blobs, npy, refusal
+from tests.calls import PCA, TSNE, blobs, csv, npy, refusal
 from tests.manual import ROOT, run_blocks
 
 RNG = np.random.default_rng(0)
@@ -228,3 +228,24 @@ def test_the_manual_names_every_option_ending_step_and_parameter():
     kinds = get_args(get_args(Step)[0])
     names = [name for kind in kinds for name in [kind.model_fields["op"].default, *kind.model_fields]]
     assert [name for name in names if f"`{name}`" not in preprocessing] == []
+
+
+@pytest.mark.parametrize(
+    ("step", "words"),
+    [
+        ({"op": "select_rows", "column": "kind", "values": ["type 9"]}, "'type 9', which no row has"),
+        ({"op": "select_rows", "column": "kind", "values": ["type 0"]}, "this dataset has 30"),
+        ({"op": "select_columns", "columns": ["f1", "f400"]}, "f400"),
+    ],
+)
+def test_a_selection_that_cannot_work_is_refused_before_it_is_queued(api, step, words):
+    dataset = api.upload(csv(*blobs(columns=400, seed=0)))
+    response = submit(api, dataset, preprocess=[step], embeddings=[{"method": "tsne", "perplexity": 30}])
+    assert words in refusal(response, 422)["detail"]
+
+
+def test_the_record_of_a_table_of_distances_holds_no_row_id(api):
+    names = [f"patient-{row}" for row in range(len(DISTANCES))]
+    dataset = api.upload(pd.DataFrame(DISTANCES, names, names).to_csv().encode())
+    assert dataset["features"] == len(names)
+    assert "patient-" not in api.get(f"/v1/datasets/{dataset['id']}").text

@@ -148,10 +148,12 @@ def _replay_bundle(
             given = packing.pack(data, Path(folder), "data")
             upload = given.path
             if file_digest(upload) != dataset.blobs["upload"]:  # The same matrix may come in another format.
-                options = dataset.options.model_copy(update={"filename": given.name})
+                options = dataset.options.for_file(given.name)
                 dataset = dataset.model_copy(update={"options": options})
         if upload is None:
             raise Invalid(f"{path.name} holds no data; give {dataset.options.filename} with --data")
+        if second and file_digest(second) != dataset.blobs.get("annotations_upload"):
+            raise Invalid(f"{second} is not the file of annotations that was uploaded; its hash differs")
         result = reproduce(
             run,
             dataset,

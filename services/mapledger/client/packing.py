@@ -154,18 +154,17 @@ def _write_anndata(data: Any, matrix: str | None, path: Path) -> None:
     """A copy, since writing changes an object. It holds the chosen matrix, `obs` and `obsm`, and nothing else."""
     anndata, data = sys.modules["anndata"], data.to_memory() if data.isbacked else data
     held = ["X"] * (data.X is not None) + ["raw"] * (data.raw is not None)
-    held += [f"{group}/{name}" for group in ("layers", "obsm") for name in getattr(data, group)]
+    held += [f"{group}/{name}" for group in ("layers", "obsm") for name in getattr(data, group) if name]
     chosen = next((key for key in held if (matrix or "X") in (key, key.partition("/")[2])), None)
     if chosen is None:
         raise Invalid(f"this AnnData has no {matrix or 'X'!r}; set matrix to one of {held}", field="matrix")
     group, _, name = chosen.partition("/")
     slim = anndata.AnnData(
         data.X if chosen == "X" else None,
-        _arrow_ready(data.obs).copy(),
+        _arrow_ready(data.obs),
         data.var[[]],
         obsm=dict(data.obsm),
         layers={name: data.layers[name]} if group == "layers" else None,
         raw=data.raw.to_adata() if chosen == "raw" else None,
     )
-    with anndata.settings.override(allow_write_nullable_strings=True):
-        slim.write_h5ad(path)
+    slim.write_h5ad(path, compat="0.14")  # The older layout refuses a name such as CD4/CD8.

@@ -60,7 +60,7 @@ def describe(upload: Upload, second: Upload | None) -> Contents:
         sparse=is_sparse(matrix),
         stored_values=stored(matrix).size,
         annotations=list(parsed.annotations),
-        columns=_columns(parsed),
+        columns=_columns(parsed, options.representation == "distances" or not found.traits.not_distances),
         traits=found.traits,
         matrix_hash=found.matrix_hash,
         lineage=found.lineage,
@@ -140,11 +140,15 @@ def _repeated_ids(ids: pa.ChunkedArray | None) -> list[Finding]:
     )
 
 
-def _columns(parsed: Parsed) -> list[Column]:
+def _columns(parsed: Parsed, distances: bool) -> list[Column]:
     """In a wide table, neighbours with one fate share an entry."""
     fates = [(column.name, column.role, column.reason) for column in parsed.columns]
     if not any(role == "feature" for _, role, _ in fates):
         fates = [(name, "feature", "a column of the matrix") for name in parsed.feature_names] + fates
+    if distances:  # These columns are named after the rows, whose ids a record must not hold.
+        reason, count = "distances between the rows", len(parsed.feature_names)
+        others = [Column(name=name, role=role, reason=why) for name, role, why in fates if role != "feature"]
+        return [Column(name="one for each row", role="feature", reason=reason, count=count), *others]
     if len(fates) <= LISTED_COLUMNS:
         return [Column(name=name, role=role, reason=reason) for name, role, reason in fates]
     if sum(a[1:] != b[1:] for a, b in pairwise(fates)) > LISTED_COLUMNS:

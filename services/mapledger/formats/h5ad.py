@@ -19,10 +19,11 @@ def read(upload: Upload) -> Parsed:
     with hdf5.open_hdf5(upload) as file:
         if "obs" not in file:
             raise Invalid(f"{upload.name} has no obs, so it is no AnnData file; write it with write_h5ad")
-        key = _choose(file, upload.options.matrix)
+        places = _matrices(file)
+        key = _choose(list(places), upload.options.matrix)
         # Before version 0.7 tables were single datasets, and only the reader of whole files knows them.
         read_parts = _read_legacy if isinstance(file["obs"], h5py.Dataset) else _read_parts
-        matrix, obs, var = read_parts(file, key, upload)
+        matrix, obs, var = read_parts(file, places[key], upload)
     if isinstance(matrix, pd.DataFrame):
         matrix, var = matrix.to_numpy(), pd.DataFrame(index=matrix.columns)
     parsed = from_array(matrix)
@@ -40,12 +41,25 @@ def read(upload: Upload) -> Parsed:
     )
 
 
-def _choose(file: Any, wanted: str | None) -> str:
-    keys = ["X"] if "X" in file else []
-    keys += ["raw"] if "raw/X" in file or "raw.X" in file else []
-    for group in ("layers", "obsm"):
-        item = file.get(group, ())
-        keys += [f"{group}/{name}" for name in (item.dtype.names if isinstance(item, h5py.Dataset) else item)]
+def _matrices(file: Any) -> dict[str, str]:
+    """Each matrix's name, and its place in the file."""
+    places = {"X": "X"} if "X" in file else {}
+    places |= {"raw": "raw"} if "raw/X" in file or "raw.X" in file else {}
+    for group in filter(file.__contains__, ("layers", "obsm")):
+        places |= {f"{group}/{name}": f"{group}/{child}" for name, child in _children(file[group]).items()}
+    return places
+
+
+def _children(mapping: Any) -> dict[str, str]:
+    if (
+        mapping.attrs.get("encoding-version") == "0.2.0"
+    ):  # Children are numbered, so that any text can be a name.
+        names = mapping.attrs["keys"] if "keys" in mapping.attrs else anndata.io.read_elem(mapping["keys"])
+        return {name: f"item_{number}" for number, name in enumerate(names)}
+    return {name: name for name in (mapping.dtype.names if isinstance(mapping, h5py.Dataset) else mapping)}
+
+
+def _choose(keys: list[str], wanted: str | None) -> str:
     wanted = wanted or ("X" if "X" in keys else None)
     return choose(
         next((key for key in keys if wanted in (key, key.partition("/")[2])), wanted),

@@ -23,6 +23,8 @@ def coordinates(upload: Upload) -> tuple[NDArray[np.float64], list[str] | None]:
     axes = [place for place, name in enumerate(names) if _AXIS.fullmatch(name)]
     if len(axes) < 2:
         axes = list(range(len(names)))
+    if len(axes) < 2:
+        raise Invalid(f"{upload.name} has one numeric column; send a map of two or more", field="file")
     if len(axes) > 100 or (
         len({re.sub(r"(?i)\d+|^[xyz]$", "", names[j]) for j in axes}) > 1 and len(axes) > 3
     ):

@@ -25,11 +25,13 @@ class Cache:
     blobs: Blobs
     matrix_hash: str
     scope: str
-    writable: bool = True
+    apart: str = ""
+    """If set, what this one stores is kept under this name, where only its like will look."""
     _held: dict[str, Arrays] = field(default_factory=dict)
 
     def get(self, name: str, /) -> Arrays | None:
-        if name not in self._held and (path := self.blobs.find(self._key(name))):
+        paths = (self.blobs.find(self._key(name, apart)) for apart in dict.fromkeys(["", self.apart]))
+        if name not in self._held and (path := next(filter(None, paths), None)):
             # An entry is not synced to disk, so a crash can tear it, and a clean-up can take it away.
             with suppress(BadZipFile, EOFError, FileNotFoundError, ValueError):
                 return self._hold(name, read_arrays(path))
@@ -37,18 +39,17 @@ class Cache:
 
     def __setitem__(self, name: str, arrays: Arrays, /) -> None:
         self._hold(name, arrays)
-        if self.writable:
-            with suppress(Unavailable), self.blobs.draft() as draft:
-                write_arrays(draft, arrays)
-                self.blobs.write(self._key(name), draft, durable=False)
+        with suppress(Unavailable), self.blobs.draft() as draft:
+            write_arrays(draft, arrays)
+            self.blobs.write(self._key(name, self.apart), draft, durable=False)
 
     def _hold(self, name: str, arrays: Arrays) -> Arrays:
         if sum(array.nbytes for array in arrays.values()) <= _HELD_BYTES:
             self._held[name] = arrays
         return arrays
 
-    def _key(self, name: str) -> str:
-        return f"{cache_prefix(self.matrix_hash)}/{digest([environment_key(), self.scope, name])}.npz"
+    def _key(self, name: str, apart: str) -> str:
+        return f"{cache_prefix(self.matrix_hash)}/{digest([environment_key(), self.scope, name, apart])}.npz"
 
 
 def pack(model: BaseModel) -> Arrays:

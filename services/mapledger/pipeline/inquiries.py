@@ -2,15 +2,14 @@
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import compute
 
-from mapledger.errors import Invalid
 from mapledger.pipeline import points
 from mapledger.pipeline.context import Context
 from mapledger.pipeline.maps import on_space, put_points
 from mapledger.pipeline.spaces import Subject
 from mapledger.records import datasets, runs, tasks
 from mapledger.records.backend import Backend
+from mapledger.records.pairing import paired
 from mapledger.schemas.base import Finding
 from mapledger.schemas.claims import HELD_OUT, Claim
 from mapledger.schemas.inquiries import Measurement, Placement, RunComparison
@@ -21,8 +20,8 @@ from mapledger.science.compare import compare
 from mapledger.science.evidence import audit_claim
 from mapledger.science.measures import measure
 from mapledger.science.methods import place
-from mapledger.science.space import Floats, Ints, Labels, Source
-from mapledger.storage.arrays import get_array, get_rows, get_table, put_array, put_table
+from mapledger.science.space import Floats, Labels, Source
+from mapledger.storage.arrays import get_array, get_table, put_array, put_table
 
 _FAR = 0.99
 """A new row is far when it lies further from the mapped rows than this share of them lie from each other."""
@@ -51,6 +50,7 @@ def audit(context: Context, claim: Claim) -> Claim:
         prepared,
         Labels.of(given),
         {name for name in (claim.column, spec.label, *spec.outcomes) if name},
+        column=claim.column,
         confirm=confirm,
         confirm_labels=Labels.of(confirm.annotations[claim.column]) if confirm and labelled else None,
         progress=context.progress,
@@ -106,27 +106,10 @@ def place_rows(context: Context, task: Placement) -> Placement:
 def compare_runs(context: Context, task: RunComparison) -> RunComparison:
     backend = context.backend
     first, second = (_coordinates(backend, runs.get(backend, run_id)) for run_id in (task.run, task.other))
-    ours, theirs = (get_rows(backend.blobs, datasets.usable(backend, name))[0] for name in task.datasets)
-    rows = _paired(ours.combine_chunks(), theirs.combine_chunks())
+    rows = paired(backend, *task.datasets)
     return task.model_copy(
         update={"result": compare(first, np.where(rows[:, None] >= 0, second[rows], np.nan))}
     )
-
-
-def _paired(ours: pa.Array, theirs: pa.Array) -> Ints:
-    """For each of our row ids, its row among theirs, or -1. A dataset without ids has its rows' numbers."""
-    rows: Ints = compute.index_in(ours, theirs).fill_null(-1).to_numpy()
-    shared = np.count_nonzero(rows >= 0)
-    numbered = sum(ids.equals(pa.array(np.arange(len(ids))).cast(ids.type)) for ids in (ours, theirs))
-    if ours.equals(theirs) or (numbered and len(ours) == len(theirs) > shared):
-        return np.arange(len(ours))
-    repeated = any(len(ids.unique()) < len(ids) for ids in (ours, theirs))
-    if repeated or numbered == 2 or shared < (min(len(ours), len(theirs)) if numbered else 3):
-        raise Invalid(
-            "the two datasets' rows cannot be paired; upload both with the same column of unique ids",
-            "rows_differ",
-        )
-    return rows
 
 
 def _coordinates(backend: Backend, run: Run) -> Floats:

@@ -59,7 +59,7 @@ def on_space(prepared: Prepared, coordinates: Floats, name: str = "the map") -> 
     if absent.size:
         raise Invalid(
             f"{name} has no position for {absent.size} of the rows, such as row"
-            f" {prepared.first_rows[absent[0]] + 1}; use preprocessing that drops the same rows"
+            f" {prepared.first_rows[absent[0]]} (counted from 0); use preprocessing that drops the same rows"
         )
     return positions
 

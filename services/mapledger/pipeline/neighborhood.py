@@ -22,7 +22,7 @@ _MOST_FEATURES = 100
 
 def of_row(backend: Backend, run_id: str, row: int, k: int) -> Neighborhood:
     run = runs.usable(backend, run_id)
-    subject = Subject.of_run(backend, run, writes_cache=False)
+    subject = Subject.of_run(backend, run, apart="api")
     if not 0 <= row < subject.dataset.rows:
         raise NotFound(
             f"there is no row {row}; rows are numbered 0 to {subject.dataset.rows - 1}", field="row"

@@ -6,11 +6,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from mapledger import formats
+from mapledger.errors import Invalid
 from mapledger.pipeline.context import Context
 from mapledger.pipeline.environment import environment
 from mapledger.pipeline.maps import lay_out, on_space
 from mapledger.pipeline.spaces import Subject
-from mapledger.planning.embeddings import pinned
+from mapledger.planning.embeddings import pinned, supervised_by
 from mapledger.records import datasets, runs
 from mapledger.schemas.base import Values
 from mapledger.schemas.datasets import Contents
@@ -77,6 +78,9 @@ def reproduce(
         subject = Subject(blobs, contents, run.recipe.preprocess, run.recipe.metric)
         setting = Setting.model_validate(run, from_attributes=True)
         setting = setting.model_copy(update={"requested": pinned(setting.method, run.parameters)})
+        if (label := supervised_by(setting)) and label not in contents.annotations:
+            source = options.annotations_filename or "the file that was uploaded"
+            raise Invalid(f"the map was made with the labels {label!r}, and they are not here; give {source}")
         layout, prepared = lay_out(subject, setting, start, progress), subject.prepared
         again = prepared.expand(layout.coordinates)
         outputs = [step.output_hash for step in prepared.applied]

@@ -37,13 +37,13 @@ class Subject:
     dataset: Contents
     steps: list[Step]
     metric: Metric
-    writes_cache: bool = True
-    """Only compute processes may: they hold BLAS to one thread, and so all get the same bytes."""
+    apart: str = ""
+    """Set outside compute processes. Only they hold BLAS to one thread, and no run may use other bytes."""
 
     @classmethod
-    def of_run(cls, backend: Backend, run: Run, *, writes_cache: bool = True) -> Subject:
+    def of_run(cls, backend: Backend, run: Run, *, apart: str = "") -> Subject:
         dataset = datasets.usable(backend, run.dataset)
-        return cls(backend.blobs, dataset, run.recipe.preprocess, run.recipe.metric, writes_cache)
+        return cls(backend.blobs, dataset, run.recipe.preprocess, run.recipe.metric, apart)
 
     @cached_property
     def source(self) -> Source:
@@ -97,7 +97,7 @@ class Subject:
         return Source(source.matrix[:, [column[name] for name in names]], names, source.annotations)
 
     def _cache(self, scope: str) -> Cache:
-        return Cache(self.blobs, self.dataset.matrix_hash, scope, self.writes_cache)
+        return Cache(self.blobs, self.dataset.matrix_hash, scope, self.apart)
 
 
 def read_source(blobs: Blobs, dataset: Contents) -> Source:

@@ -208,12 +208,10 @@ def _resolve_tsne(draft: Draft, rows: int) -> None:
         early_exaggeration_iter=1000 if automatic else 250,
         n_iter=3000 if automatic else 500,
         exaggeration=round(4 ** min(1, max(0, math.log10(rows / LARGE))), 1),
-        engine="accelerated" if flat else "stock",
     )
+    _resolve_engine(draft)
     if draft["engine"] == "stock":
         draft["negative_gradient_method"] = "fft" if flat and rows >= STOCK_FFT_ROWS else "bh"
-    elif not flat:
-        raise Invalid("engine 'accelerated' makes 2-D maps only; use 'stock' or leave it out", field="engine")
 
     asked, draft["learning_rate"] = draft["learning_rate"], None
     for rate, factor in (
@@ -229,6 +227,7 @@ def _resolve_umap(draft: Draft, rows: int) -> None:
     _resolve_start(draft, "recursive")
     epochs = (500 if rows <= 10_000 else 200) + (200 if draft["densmap"] else 0)
     _fill(draft, n_neighbors=min(N_NEIGHBORS, rows - 1), n_epochs=epochs)
+    _resolve_engine(draft)
     for name, spare in (("n_neighbors", 1), ("n_components", 2)):
         if draft[name] > rows - spare:
             raise Invalid(
@@ -254,6 +253,14 @@ def _check_pca(draft: Draft, rows: int, dimensions: int) -> None:
             f"use 2 to {most}",
             field="n_components",
         )
+
+
+def _resolve_engine(draft: Draft) -> None:
+    plain = draft["n_components"] == 2 and not draft.get("densmap")
+    _fill(draft, engine="accelerated" if plain else "stock")
+    if draft["engine"] == "accelerated" and not plain:
+        message = "engine 'accelerated' makes 2-D maps only, and no densMAP; use 'stock' or leave it out"
+        raise Invalid(message, field="engine")
 
 
 def _resolve_start(draft: Draft, default: str) -> None:

@@ -2,8 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
 from mapledger.errors import Invalid
 from mapledger.planning import data_faults as faults
+from mapledger.planning import selection
 from mapledger.schemas import preprocess as ops
 from mapledger.schemas.base import Metric
 from mapledger.schemas.datasets import Contents, Traits
@@ -31,7 +36,10 @@ class _Outlook:
     distinct: int
     columns: int
     names: list[str] | None
+    annotations: pa.Table | None
     traits: Traits
+    selected: NDArray[np.bool_] | bool = True
+    """The uploaded rows that every `select_rows` so far has kept."""
     logged_at: int | None = None
     """The place of a log1p step that made a value infinite."""
 
@@ -42,7 +50,14 @@ class _Outlook:
         return replace(self, rows=min(rows, self.rows), distinct=min(rows, self.distinct))
 
 
-def plan(dataset: Contents, steps: list[Step] | None, metric: Metric | None) -> Plan:
+def plan(
+    dataset: Contents,
+    steps: list[Step] | None,
+    metric: Metric | None,
+    names: list[str] | None,
+    annotations: pa.Table | None,
+) -> Plan:
+    """The features' `names` and the `annotations` are needed only by steps that select."""
     if metric is None:
         asks_embeddings = ops.Preset(name="text_embeddings") in (steps or [])
         metric = "cosine" if asks_embeddings else _METRICS.get(dataset.options.representation, "euclidean")
@@ -50,7 +65,7 @@ def plan(dataset: Contents, steps: list[Step] | None, metric: Metric | None) -> 
         raise faults.not_distances(dataset.traits.not_distances)
     asked = [ops.Preset(name="auto")] if steps is None else steps
     outlook = _Outlook(
-        dataset.rows, dataset.distinct_rows, dataset.features, _feature_names(dataset), dataset.traits
+        dataset.rows, dataset.distinct_rows, dataset.features, names, annotations, dataset.traits
     )
     spelled: list[Step] = []
     outlooks = []
@@ -88,13 +103,6 @@ def estimate_bytes(dataset: Contents, plan: Plan) -> int:
     result = dataset.rows * plan.dimensions * 16 if reduces else copy
     basis = 8 * dataset.features * min(dataset.features, 8 * (plan.dimensions + 10)) if reduces else 0
     return (copies + dataset.sparse) * copy + result + basis + 100 * dataset.rows
-
-
-def _feature_names(dataset: Contents) -> list[str] | None:
-    """None if the dataset does not list them one by one."""
-    features = [column for column in dataset.columns if column.role == "feature"]
-    listed = len(features) == dataset.features and all(column.reason != "vectors" for column in features)
-    return [column.name for column in features] if listed else None
 
 
 def _expand(name: PresetName, dataset: Contents, outlook: _Outlook, metric: Metric) -> list[Step]:
@@ -148,8 +156,8 @@ def _after(step: Step, place: int, outlook: _Outlook, dataset: Contents) -> _Out
         case ops.SelectColumns():
             return _selected(step, replace(unknown, logged_at=None), traits)
         case ops.SelectRows():
-            faults.check_names([step.column], dataset.annotations, step.op, "annotation")
-            return replace(unknown, logged_at=None)
+            selected = selection.kept(step, outlook.annotations) & outlook.selected
+            return replace(unknown, selected=selected, logged_at=None).keep(int(selected.sum()))
         case ops.Subsample():
             return outlook.keep(step.n)
         case ops.Impute():

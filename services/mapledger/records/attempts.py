@@ -1,6 +1,7 @@
 """Everything that was tried on a matrix, by anyone, under any name, whatever came of it."""
 
 from collections.abc import Collection, Sequence
+from itertools import batched
 
 from sqlalchemy import Connection, select
 
@@ -54,7 +55,7 @@ def claims(backend: Backend, dataset_ids: Collection[str]) -> list[Claim]:
 
 
 def _views[T: Task](backend: Backend, connection: Connection, model: type[T], ids: Sequence[str]) -> list[T]:
-    batches = (ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH))
+    batches = batched(ids, _BATCH, strict=False)
     return [task for batch in batches for task in tasks.views(backend, connection, model, batch)]
 
 

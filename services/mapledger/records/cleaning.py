@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import accumulate, islice
+from itertools import accumulate, batched
 
 from sqlalchemy import delete, select
 
@@ -102,7 +102,7 @@ def _erasures(backend: Backend) -> dict[str, datetime]:
 def _discard_orphans(backend: Backend, before: datetime) -> int:
     old = (blob.key.rpartition("/")[2] for blob in backend.blobs.stored(BLOBS) if blob.at < before)
     deleted = 0
-    while batch := set(islice(old, _BATCH)):
+    for batch in map(set, batched(old, _BATCH, strict=False)):
         with backend.db.read() as connection:  # A first look without the lock, which few blobs get past.
             batch -= erasure.needed(connection, batch)
         deleted += erasure.discard(backend, batch)

@@ -12,9 +12,12 @@ from mapledger.records.ledger import writing
 from mapledger.schemas.base import now
 from mapledger.schemas.datasets import Contents, Dataset
 from mapledger.schemas.queries import Page, Query
-from mapledger.storage.tables import ledger
+from mapledger.storage.tables import facets, ledger
 
 UPLOADED, ERASED = "dataset.uploaded", "dataset.erased"
+_TAGS = (
+    select(ledger.c.subject, facets.c.text).join_from(ledger, facets).where(facets.c.name == "dataset.tag")
+)
 
 
 def register(backend: Backend, contents: Contents, tags: list[str], actor: Actor) -> tuple[Dataset, bool]:
@@ -26,7 +29,7 @@ def register(backend: Backend, contents: Contents, tags: list[str], actor: Actor
         action = writer.repeated_action or ("dataset.uploaded_again" if known else UPLOADED)
         if not writer.repeats:
             writer.seal(action, dataset)
-    return known[0] if known else dataset, action == UPLOADED
+    return get(backend, dataset.id), action == UPLOADED
 
 
 def get(backend: Backend, dataset_id: str) -> Dataset:
@@ -36,7 +39,7 @@ def get(backend: Backend, dataset_id: str) -> Dataset:
         found = catalog.find(connection, Dataset, UPLOADED, subject) if dataset_id.isprintable() else []
         if not found:
             raise catalog.missing("dataset", dataset_id)
-        return found[0].model_copy(update={"erased": bool(erased(connection, [dataset_id]))})
+        return _as_they_stand(connection, found)[0]
 
 
 def usable(backend: Backend, dataset_id: str) -> Dataset:
@@ -48,13 +51,24 @@ def usable(backend: Backend, dataset_id: str) -> Dataset:
 
 def page(backend: Backend, query: Query) -> Page[Dataset]:
     with backend.db.read() as connection:
-        rows, cursor = search.records(connection, UPLOADED, query)
-        gone = erased(connection, [row.subject for row in rows])
-    items = [
-        Dataset.model_validate_json(row.body).model_copy(update={"erased": row.subject in gone})
-        for row in rows
-    ]
+        tagged = (_TAGS.with_only_columns(ledger.c.subject).where(facets.c.text == tag) for tag in query.tag)
+        conditions = [ledger.c.subject.in_(subjects.correlate(None)) for subjects in tagged]
+        rows, cursor = search.records(connection, UPLOADED, query.model_copy(update={"tag": []}), *conditions)
+        items = _as_they_stand(connection, [Dataset.model_validate_json(row.body) for row in rows])
     return Page[Dataset](items=items, next=cursor)
+
+
+def _as_they_stand(connection: Connection, first_uploads: list[Dataset]) -> list[Dataset]:
+    """With the tags of later uploads too, and marked if erased."""
+    tags = {dataset.id: dict.fromkeys(dataset.tags) for dataset in first_uploads}
+    query = _TAGS.where(ledger.c.subject.in_(list(tags))).order_by(ledger.c.position)
+    for subject, tag in connection.execute(query).all():
+        tags[subject][tag] = None
+    gone = erased(connection, list(tags))
+    return [
+        dataset.model_copy(update={"tags": list(tags[dataset.id]), "erased": dataset.id in gone})
+        for dataset in first_uploads
+    ]
 
 
 def erased(connection: Connection, among: Collection[str]) -> set[str]:

@@ -1,6 +1,7 @@
 """Erasing a dataset's contents, and the rule for which blobs must stay."""
 
 from collections.abc import Collection
+from itertools import batched
 
 from sqlalchemy import Connection, exists, select
 
@@ -44,9 +45,8 @@ def erase(backend: Backend, dataset_id: str, spec: ErasureSpec, actor: Actor) ->
 
 def discard(backend: Backend, digests: Collection[str]) -> int:
     """Delete those of these blobs that no record needs, and count them."""
-    ordered, deleted = sorted(digests), 0
-    for start in range(0, len(ordered), _BATCH):
-        batch = ordered[start : start + _BATCH]
+    deleted = 0
+    for batch in batched(sorted(digests), _BATCH, strict=False):
         with writing(backend) as writer:  # While this lock is held, no record can come to need one.
             unneeded = set(batch) - needed(writer.connection, batch)
             backend.blobs.delete(*map(blob_key, unneeded))

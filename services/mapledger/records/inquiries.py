@@ -3,15 +3,17 @@
 import pyarrow as pa
 
 from mapledger.errors import Invalid
-from mapledger.planning import measures
+from mapledger.planning import embeddings, measures, preprocess
 from mapledger.records import datasets, runs, tasks
 from mapledger.records.actors import Actor
 from mapledger.records.backend import Backend
-from mapledger.records.jobs import QUICK_MAP
+from mapledger.records.jobs import QUICK_MAP, is_quick
+from mapledger.records.pairing import paired
 from mapledger.records.tasks import Work
 from mapledger.schemas.base import Values
 from mapledger.schemas.claims import HELD_OUT, Claim, ClaimSpec
 from mapledger.schemas.datasets import Dataset
+from mapledger.schemas.embeddings import Setting
 from mapledger.schemas.inquiries import (
     ComparisonSpec,
     Measurement,
@@ -70,8 +72,18 @@ def replay(backend: Backend, run_id: str, actor: Actor) -> Replay:
     run = runs.usable(backend, run_id)
     _refuse_declared(run, "replayed")
     task = Replay(**tasks.header(Replay, actor), dataset=run.dataset, run=run.id)
+    dataset, recipe = datasets.get(backend, run.dataset), run.recipe
+    setting = Setting.model_validate(run, from_attributes=True)
+    plan = preprocess.Plan(recipe.preprocess, recipe.metric, recipe.rows, recipe.dimensions)
     work = Work(
-        "replay", "Making the map again", run.recipe.rows <= QUICK_MAP, needs_umap=run.method == "umap"
+        "replay",
+        "Making the map again",
+        short=is_quick(run.parameters, dataset.rows),
+        needs_umap=run.method == "umap",
+        bytes=max(
+            preprocess.estimate_bytes(dataset, plan),
+            embeddings.estimate_bytes(setting, recipe.rows, recipe.dimensions),
+        ),
     )
     return tasks.submit(backend, task, [work], actor)
 
@@ -105,6 +117,8 @@ def place(backend: Backend, run_id: str, spec: PlacementSpec, actor: Actor) -> P
 
 def compare(backend: Backend, run_id: str, spec: ComparisonSpec, actor: Actor) -> RunComparison:
     run, other = runs.usable(backend, run_id), runs.usable(backend, spec.other)
+    if run.dataset != other.dataset:
+        paired(backend, run.dataset, other.dataset)
     task = RunComparison(
         **tasks.header(RunComparison, actor),
         dataset=run.dataset,

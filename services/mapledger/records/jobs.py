@@ -6,13 +6,23 @@ from mapledger.records import datasets, runs, tasks
 from mapledger.records.actors import Actor
 from mapledger.records.backend import Backend
 from mapledger.records.tasks import Work
+from mapledger.schemas.base import Values
 from mapledger.schemas.datasets import Dataset
 from mapledger.schemas.embeddings import Setting
 from mapledger.schemas.jobs import ImportSpec, Job, JobSpec, Study
+from mapledger.storage.arrays import get_feature_names, get_rows
 from mapledger.wording import METHOD_NAMES
 
 QUICK_MAP = 2_000
 """Up to this many rows, making a map is a short step."""
+QUICK_ITERATIONS = 1_000
+"""More iterations count as more rows."""
+
+
+def is_quick(parameters: Values, rows: int) -> bool:
+    lengths = (value for name, value in parameters.items() if name.endswith(("_iter", "_epochs")))
+    iterations = sum(length for length in lengths if isinstance(length, int))
+    return rows * max(1, iterations / QUICK_ITERATIONS) <= QUICK_MAP
 
 
 def submit(backend: Backend, spec: JobSpec, actor: Actor) -> Job:
@@ -21,13 +31,13 @@ def submit(backend: Backend, spec: JobSpec, actor: Actor) -> Job:
     settings = embeddings.expand(spec.embeddings, spec.seeds, plan.rows, plan.dimensions, limit)
     maps = []
     for position, setting in enumerate(settings):
-        embeddings.resolve(setting, plan.rows, plan.dimensions, plan.metric)
+        parameters = embeddings.resolve(setting, plan.rows, plan.dimensions, plan.metric)
         datasets.require_annotation(dataset, embeddings.supervised_by(setting), "embeddings")
         maps.append(
             Work(
                 "run",
                 f"Map {position + 1} of {len(settings)} ({_name(setting)})",
-                short=plan.rows <= QUICK_MAP,
+                short=is_quick(parameters, plan.rows),
                 stage=1,
                 position=position,
                 needs_umap=setting.method == "umap",
@@ -57,7 +67,10 @@ def check(backend: Backend, study: Study) -> tuple[Dataset, preprocess.Plan]:
     datasets.require_annotation(dataset, study.label, "label")
     for name in study.outcomes:
         datasets.require_annotation(dataset, name, "outcomes")
-    plan = preprocess.plan(dataset, study.preprocess, study.metric)
+    asked = {step.op for step in study.preprocess or ()}
+    names = get_feature_names(backend.blobs, dataset) if "select_columns" in asked else None
+    annotations = get_rows(backend.blobs, dataset)[1] if "select_rows" in asked else None
+    plan = preprocess.plan(dataset, study.preprocess, study.metric, names, annotations)
     measures.check(study.measures, plan.rows, study.label is not None)
     return dataset, plan
 

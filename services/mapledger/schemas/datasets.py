@@ -1,6 +1,7 @@
 """An uploaded matrix, how to read it, and what was found in it."""
 
-from typing import Literal
+from pathlib import PurePath
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -58,6 +59,13 @@ class ReadOptions(Description):
     """The name of the second file, which holds annotations. It is set when one is sent."""
     match: Literal["id", "order"] | None = None
     """How the second file's rows are matched. Left out: by id if both files have ids, else by order."""
+
+    def for_file(self, filename: str) -> Self:
+        """For the same matrix in another file. What says how to read one format does not hold for another."""
+        if PurePath(filename).suffix == PurePath(self.filename).suffix:
+            return self.model_copy(update={"filename": filename})
+        kept = {*Description.model_fields, "annotations_filename", "match"}
+        return self.model_validate(self.model_dump(include=kept) | {"filename": filename})
 
 
 class Column(Model):

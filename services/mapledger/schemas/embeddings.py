@@ -114,6 +114,8 @@ class UmapSpec(Request):
     """An annotation whose classes shape the map. The map is then no evidence that they separate."""
     target_weight: Sweep[Share] = 0.5
     """How far `supervised` outweighs the data; 1 cuts every edge between classes."""
+    engine: Sweep[Literal["accelerated", "stock"]] | None = None
+    """`stock` is umap-learn's own epoch. Left out: `accelerated` in 2 dimensions without densMAP, else `stock`."""
 
 
 class PcaSpec(Request):

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import obstore
 from obstore.exceptions import BaseError
@@ -55,7 +54,12 @@ class Blobs:
         if parts.scheme not in ("file", "s3"):
             raise Invalid(f"the blob URL must start with file:// or s3://, not {parts.scheme}://")
         self.remote = parts.scheme == "s3"
-        self._root = scratch if self.remote else Path(url2pathname(parts.netloc + parts.path))
+        try:
+            self._root = scratch if self.remote else Path.from_uri(url)
+        except (ValueError, OSError) as error:
+            raise Invalid(
+                f"the blob URL {url} must name an absolute path, as in file:///srv/blobs"
+            ) from error
         with _guarded():
             self._root.mkdir(parents=True, exist_ok=True, mode=0o700)
         self._store = _bucket(url) if self.remote else LocalStore(self._root)
@@ -123,8 +127,10 @@ class Blobs:
                 if self._fetch(key, draft):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     draft.replace(path)
-        with _guarded():
-            return path if path.exists() else None
+        with _guarded(), suppress(FileNotFoundError):
+            path.stat()  # `exists` would take a store that cannot be read for one that lacks the object.
+            return path
+        return None
 
     def take(self, source: Blobs, key: str) -> bool:
         """Copy an object from another store, leaving no local copy of it. False if that store lacks it."""

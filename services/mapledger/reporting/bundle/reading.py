@@ -6,6 +6,7 @@ import shutil
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from compression.zstd import ZstdError
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -28,7 +29,17 @@ from mapledger.storage.signing import fingerprint, signed_by
 
 _MAX_TEXT = 64 * 2**20
 # All the ways in which `zipfile` says that bytes are damaged, encrypted or of an unknown kind.
-_DAMAGE = (BadZipFile, OSError, EOFError, ValueError, RuntimeError, OverflowError, zlib.error, lzma.LZMAError)
+_DAMAGE = (
+    BadZipFile,
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    OverflowError,
+    zlib.error,
+    lzma.LZMAError,
+    ZstdError,
+)
 
 
 @dataclass(frozen=True)

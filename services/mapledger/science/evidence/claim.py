@@ -35,15 +35,17 @@ def audit_claim(
     expected: Set[str],
     *,
     trained_on: Set[str] = frozenset(),
+    column: str | None = None,
     confirm: Source | None = None,
     confirm_labels: Labels | None = None,
     progress: Progress = no_progress,
 ) -> Audited[Audit]:
     """With `confirm`, the test sees its rows alone, with `confirm_labels` or those of their nearest mapped rows.
 
-    The groups and confidence that come back are always those of `source`'s rows.
+    `column` is the annotation that `labels` are, if any. The groups and confidence that come back are always
+    those of `source`'s rows.
     """
-    labels, roles = _against_the_rest(labels), Roles(expected, trained_on)
+    labels, roles = _against_the_rest(labels), Roles(expected, trained_on, column)
     if reason := clouds.obstacle(prepared.space):
         audit, group_of, names = untested(reason), dict[str, int](), list[str]()
     elif confirm is None:

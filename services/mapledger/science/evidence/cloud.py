@@ -41,13 +41,19 @@ class Cloud:
 
     def completed(self, labels: Ints) -> Ints:
         """Each row without a label takes that of its nearest row with one: left out, it would leave a hole."""
-        missing, known = np.flatnonzero(labels < 0), np.flatnonzero(labels >= 0)
-        around = labels[self.neighbors[missing]]
-        filled = labels.copy()
+        return spread(labels, Space(self.values), self.neighbors)
+
+
+def spread(labels: Ints, space: Space, graph: Ints, rounds: int = 1) -> Ints:
+    """Labels go along the graph's edges for some rounds. Only the rows that are left then need a search."""
+    filled, known = labels.copy(), np.flatnonzero(labels >= 0)
+    for _ in range(rounds):
+        missing = np.flatnonzero(filled < 0)
+        around = filled[graph[missing]]
         filled[missing] = around[np.arange(len(missing)), (around >= 0).argmax(1)]
-        if len(far := np.flatnonzero(filled < 0)):
-            filled[far] = labels[known][nearest(Space(self.values[known]), self.values[far])]
-        return filled
+    if len(far := np.flatnonzero(filled < 0)):
+        filled[far] = labels[known][nearest(Space(space.values[known], space.metric), space.values[far])]
+    return filled
 
 
 def nearest(space: Space, values: Matrix) -> Ints:

@@ -46,9 +46,12 @@ def _stays(prepared: Prepared, place: int, new: Source, kept: Ints) -> NDArray[n
 
 
 def _unseen(prepared: Prepared, values: Matrix) -> NDArray[np.bool_]:
-    """A row that equals a mapped one is that row again, unless the data is so coarse that rows often coincide."""
+    """A row that equals a mapped one is that row again, unless the data is so coarse that as many would coincide."""
     space = prepared.space
-    if space.n < 0.95 * np.count_nonzero(prepared.row_index >= 0):
-        return np.ones(values.shape[0], bool)
     stack = np.vstack if isinstance(values, np.ndarray) else sparse.vstack
-    return narrow.first_equal(stack([space.values, values]))[space.n :] >= space.n
+    unseen: NDArray[np.bool_] = narrow.first_equal(stack([space.values, values]))[space.n :] >= space.n
+    # Good and Turing: a new row equals a mapped one about as often as a mapped row equals another.
+    copies = np.bincount(prepared.row_index[prepared.row_index >= 0])
+    twins = copies[copies > 1].sum() / copies.sum()
+    coincidence = twins >= 0.05 and 1 - unseen.mean() <= twins + 0.05 + 1 / np.sqrt(len(unseen))
+    return unseen | coincidence

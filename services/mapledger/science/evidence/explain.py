@@ -26,6 +26,8 @@ NEAR_COPIES, SPECK = 75, 2000
 """A group is one observation with a trace of noise if it is so much tighter than another, or than any gap."""
 CLUSTERINGS = re.compile("louvain|leiden|k_?means|dbscan|phenograph|flowsom|seurat_clusters|snn_res", re.I)
 """Names under which tools store a clustering of the same data, which follows its groups and cannot cause them."""
+FAR_CODE = 5
+"""A value is a code if it lies this many times the range of all others away from them."""
 ROWS = 4000
 MAX_STUCK = 3
 
@@ -38,6 +40,8 @@ class Roles:
     """Those that groups should follow, and that are therefore no confounders."""
     trained_on: Set[str]
     """Those that shaped the features, so that separating them proves nothing."""
+    claimed: str | None = None
+    """The one that the groups were made from. It follows them whatever their cause, so it clears no other."""
 
 
 @dataclass(frozen=True)
@@ -71,10 +75,7 @@ def explain(
     sampled = _Sides(labels[some], names, shown)
     if sides.pairs:
         explanations += [*_missingness(sampled, values), *_total_counts(sampled, values)]
-    explanations += [
-        *_duplicates(sides, prepared, cloud),
-        *_stuck(sampled, dense(values), source.feature_names),
-    ]
+    explanations += [*_duplicates(sides, prepared, cloud), *_stuck(sampled, values, source.feature_names)]
     explanations.sort(key=lambda found: (-found.boundaries, -found.strength))
     return Explained(explanations[:MAX_ASSOCIATIONS], agreements[:MAX_ASSOCIATIONS], len(strengths))
 
@@ -134,7 +135,9 @@ def _annotations(
     sides: _Sides, strengths: dict[str, Floats], roles: Roles
 ) -> tuple[list[Association], list[Association]]:
     """The explanations and the agreements."""
-    rivals = {name: own for name, own in strengths.items() if not CLUSTERINGS.search(name)}
+    rivals = {
+        name: own for name, own in strengths.items() if not CLUSTERINGS.search(name) and name != roles.claimed
+    }
     best = np.max([np.zeros(sides.pairs), *rivals.values()], axis=0)
     explanations, agreements = [], []
     for name, strength in strengths.items():
@@ -182,10 +185,18 @@ def _ranges(values: Floats) -> Ints:
     return np.where(np.isfinite(values), np.searchsorted(cuts, values, "right"), 0)
 
 
+def _filled_columns(values: Matrix) -> tuple[Ints, Floats]:
+    """The columns that hold anything, and their values. Most of a wide sparse sample's hold only zeros."""
+    if isinstance(values, np.ndarray):
+        return np.arange(values.shape[1]), values
+    columns = np.unique(values.indices)
+    return columns, dense(values[:, columns])
+
+
 def _missingness(sides: _Sides, values: Matrix) -> Iterator[Association]:
     if np.isfinite(values if isinstance(values, np.ndarray) else values.data).all():
         return
-    missing = ~np.isfinite(dense(values))
+    missing = ~np.isfinite(_filled_columns(values)[1])
     columns = np.argsort(-missing.var(0), kind="stable")[:20]
     patterns = [_ranges(missing.sum(1).astype(float)), *missing[:, columns].T.astype(int)]
     strength = np.array([sides.follows(pattern) for pattern in patterns], float).max(axis=0)
@@ -203,7 +214,11 @@ def _total_counts(sides: _Sides, values: Matrix) -> Iterator[Association]:
     means = np.array([values[rows].mean(axis=0) for rows in partitions.members(sides.labels)])
     for pair in np.flatnonzero(strong):
         a, b = means[sides.a[pair]], means[sides.b[pair]]
-        strong[pair] = ((b - a) @ (a + b)) ** 2 >= 0.8 * ((b - a) @ (b - a)) * ((a + b) @ (a + b))
+        parallel = ((b - a) @ (a + b)) ** 2 >= 0.8 * ((b - a) @ (b - a)) * ((a + b) @ (a + b))
+        # One large column, such as an income, sets both the total and that angle. Depth moves them all.
+        change = (b - a)[a + b > 0] / (a + b)[a + b > 0]
+        overall = (b - a).sum() / (a + b).sum()
+        strong[pair] = parallel and np.median(change) * overall >= overall**2 / 2
     if strong.any():
         yield sides.association("total_counts", None, "A row's total count", strength * strong)
 
@@ -239,22 +254,36 @@ def _clumped(cloud: Cloud) -> int:
     return int(np.count_nonzero(NEAR_COPIES * reach < np.quantile(reach, 0.75)))
 
 
-def _stuck(sides: _Sides, values: Floats, names: list[str]) -> list[Association]:
+def _stuck(sides: _Sides, matrix: Matrix, names: list[str]) -> list[Association]:
     """Columns that vary freely but for one value, which many rows have."""
+    columns, values = _filled_columns(matrix)
     ordered = np.sort(values.T)
-    repeats = ordered[:, 1:] == ordered[:, :-1]
-    floors, found = has_floors(values), []
-    for column in np.flatnonzero(
-        (repeats.sum(1) >= 9) & (np.sum(ordered[:, 1:] > ordered[:, :-1], axis=1) >= 10)
-    ):
+    repeats, steps = (ordered[:, 1:] == ordered[:, :-1]).sum(1), (ordered[:, 1:] > ordered[:, :-1]).sum(1)
+    floors, found = not len(columns) or has_floors(values), []
+    for column in np.flatnonzero((repeats >= 9) & (steps >= 3)):
         levels, counts = np.unique(values[np.isfinite(values[:, column]), column], return_counts=True)
-        top = int(counts.argmax())
-        if counts[top] < max(10, 0.02 * len(values), 5 * np.sort(counts)[-2]) or (floors and top == 0):
-            continue
-        stuck = values[:, column] == levels[top]
-        name = brief(names[column])
-        subject = f"“{name}” is stuck at one value in {stuck.mean():.0%} of rows, which"
+        level = _far_code(levels, counts)
+        if level is None:
+            level = int(counts.argmax())
+            piled = len(levels) > 10 and counts[level] >= max(10, 0.02 * len(values), 5 * np.sort(counts)[-2])
+            if not piled or (floors and level == 0):
+                continue
+        stuck = values[:, column] == levels[level]
+        name, share = (
+            brief(names[columns[column]]),
+            f"{stuck.mean():.0%}" if stuck.mean() >= 0.01 else "under 1%",
+        )
+        subject = f"“{name}” is stuck at one value in {share} of rows, which"
         found.append(sides.association("stuck_value", name, subject, sides.follows(stuck.astype(int))))
         if len(found) == 100:
             break
     return sorted(found, key=lambda one: -one.strength)[:MAX_STUCK]
+
+
+def _far_code(levels: Floats, counts: Ints) -> int | None:
+    """The place of a value such as −999 or 99, which a minority of rows have and no other comes near."""
+    for end, rest in ((0, levels[1:]), (-1, levels[:-1])):
+        repeated = len(rest) >= 3 and 10 <= counts[end] <= 0.6 * counts.sum()
+        if repeated and np.abs(rest - levels[end]).min() > FAR_CODE * np.ptp(rest):
+            return end
+    return None

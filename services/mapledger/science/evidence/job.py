@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from mapledger.schemas.evidence import Audit, Evidence, Group
+from mapledger.science import neighbors
 from mapledger.science.evidence import cloud as clouds
 from mapledger.science.evidence import partitions, proposals, wording
 from mapledger.science.evidence.cloud import Cloud
@@ -94,14 +95,9 @@ def _tested(
 
 def _for_all_rows(space: Space, cloud: Cloud, labels: Ints) -> Ints:
     """The rows that the tests did not see take the group of the nearest that they did."""
-    spread = np.zeros(space.n, int)
-    spread[cloud.rows] = labels
-    rest = np.setdiff1d(np.arange(space.n), cloud.rows, assume_unique=True)
-    if len(rest) and labels.any():
-        spread[rest] = labels[
-            clouds.nearest(Space(space.values[cloud.rows], space.metric), space.values[rest])
-        ]
-    return spread
+    tested = np.full(space.n, -1)
+    tested[cloud.rows] = labels
+    return clouds.spread(tested, space, neighbors.graph(space, min(clouds.K, space.n - 1)).indices, rounds=3)
 
 
 def _with_classes(

@@ -99,7 +99,13 @@ def _pairs(
     offer: Offer,
     small: list[Pair],
 ) -> list[Pair]:
-    dissolved = offer.merged.dissolved[::-1][:MAX_DISSOLVED]
+    # Another partition may have shown a boundary that these parts did not, and it is listed once, as shown.
+    table = partitions.contingency(offer.parts, supported.labels)
+    dissolved = [
+        (a, b, boundary)
+        for a, b, boundary in reversed(offer.merged.dissolved)
+        if table[list(a)].sum(0).argmax() == table[list(b)].sum(0).argmax()
+    ][:MAX_DISSOLVED]
     small = small[: MAX_DISSOLVED - len(dissolved)]
     between_groups, between_parts = _crossings(cloud, supported.labels), _crossings(cloud, offer.parts)
     order = sorted(

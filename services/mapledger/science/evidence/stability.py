@@ -11,6 +11,7 @@ from mapledger.schemas.evidence import MAX_SETTINGS, Islands, Stability, Sweep
 from mapledger.science import threads
 from mapledger.science.evidence import partitions
 from mapledger.science.evidence.islands import gathered, islands, nearest_island, picture
+from mapledger.science.evidence.valleys import ENOUGH_ROWS
 from mapledger.science.space import Floats, Ints
 from mapledger.wording import METHOD_NAMES
 
@@ -46,8 +47,8 @@ class Comparison:
     """The settings whose islands differ from the typical map's."""
     splitting: list[str]
     """The settings that break the groups into pieces, but keep each group's pieces together."""
-    showing: list[int]
-    """For each supported group, the maps that show it."""
+    showing: list[int | None]
+    """For each supported group, the maps that show it; None if too few of its rows were among those looked at."""
 
 
 class Survey:
@@ -74,7 +75,8 @@ class Survey:
 
     def compare(self, groups: Ints) -> Comparison:
         """`groups` holds the supported group of each row of the space, or −1."""
-        count, groups = partitions.count(groups), groups[self.rows]
+        count, sampled, groups = partitions.count(groups), len(groups) > ROWS, groups[self.rows]
+        unseen = sampled & (np.bincount(groups[groups >= 0], minlength=count) < ENOUGH_ROWS)
         seen = {i: self._as_groups(i, groups) for i in self.compared}
         typical = seen[self.typical]
         split = {i for i, found in seen.items() if _agreement(found, self.islands[i]) < SAME}
@@ -94,6 +96,7 @@ class Survey:
         dissenting = [setting for setting, score in voting.items() if score < SAME]
         everywhere = np.all([partitions.overlaps(typical, found) >= SAME for found in seen.values()], axis=0)
         shown = [np.flatnonzero(partitions.overlaps(groups, found) >= SAME) for found in seen.values()]
+        showing = np.bincount(np.concatenate(shown), minlength=count)
         pairs = self.scores.size - len(self.judges)
         return Comparison(
             "not_examined" if len(voting) < 2 else "parameter_sensitive" if dissenting else "stable",
@@ -109,7 +112,7 @@ class Survey:
             partitions.count(typical),
             dissenting,
             [setting for setting, own in settings.items() if split.intersection(own)],
-            np.bincount(np.concatenate(shown), minlength=count).tolist(),
+            [None if few else maps for few, maps in zip(unseen, showing.tolist(), strict=True)],
         )
 
     def _as_groups(self, index: int, groups: Ints) -> Ints:

@@ -160,16 +160,18 @@ class _Border:
         """For a tight group inside a wide one: the counts by distance from its centre."""
         inward = np.bincount(self.side[self.links[:, 0]], minlength=2)
         shares = inward / [self.neighbors.shape[1] * len(rows) for rows in self.sides]
-        if shares.max() < 0.25:
+        samples = [self.values[rows[:: len(rows) // 200 + 1]] for rows in self.sides]
+        centres = [np.median(own, axis=0) for own in samples]
+        # The median distance of each side's rows from each side's centre.
+        reach = np.array([[np.median(np.linalg.norm(own - c, axis=1)) for c in centres] for own in samples])
+        # A wide group shows by neighbours in the tight one or, if it is hollow, by lying all round it.
+        wide = int(shares.argmax() if shares.max() >= 0.25 else reach.diagonal().argmax())
+        around = np.linalg.norm(centres[0] - centres[1]) < 0.5 * reach[wide, wide]
+        tight = 1 - wide
+        if not (around or shares.max() >= 0.25) or reach[wide, tight] < 3 * reach[tight, tight]:
             return None
-        wide = int(shares.argmax())
-        centre = np.median(self.values[self._some(self.sides[1 - wide], 200)], axis=0)
-        rows = np.union1d(self.region, np.concatenate(self.sides))
-        radii = np.linalg.norm(self.values[rows] - centre, axis=1)
-        side = self.side[rows]
-        if np.median(radii[side == wide]) < 3 * np.median(radii[side == 1 - wide]):
-            return None
-        return _scan(np.log(radii + 1e-30), side, GAP, "radial")
+        radii = np.linalg.norm(self.values - centres[tight], axis=1)
+        return _scan(np.log(radii + 1e-30), self.side, GAP, "radial")
 
     def by_balls(self) -> Boundary | None:
         """For curves and sheets: the fullest ball on the border, against balls as large inside each group."""

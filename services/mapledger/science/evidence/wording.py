@@ -58,6 +58,7 @@ def job_summary(audit: Audit, stability: Stability, label: str | None) -> str:
     """`label` is the annotation whose classes are the groups' `parts`."""
     sentences = [statement(audit, stability)]
     islands, groups = audit.groups_offered, audit.groups_supported or 1
+    unexamined = sum(group.maps is None for group in audit.groups)
     shape = f"The typical map shows {count(islands or 1, 'island')}"
     if audit.verdict == "not_shown":
         found = "o dip in the density of the rows was deep enough to rule out chance."
@@ -65,7 +66,7 @@ def job_summary(audit: Audit, stability: Stability, label: str | None) -> str:
         sentences.append("Groups that overlap, or are very small, cannot be ruled out.")
     elif audit.verdict == "separated" and islands and islands > groups:
         sentences.append(f"{shape}; its other breaks were not shown in the data.")
-    elif audit.verdict == "separated" and islands and islands < groups:
+    elif audit.verdict == "separated" and islands and islands < groups - unexamined:
         sentences.append(f"{shape}, so it hides some of the groups.")
     if shared := [f"“{joined(group.parts)}”" for group in audit.groups if len(group.parts) > 1]:
         sentences.append(f"Classes of “{label}” that share a group: {_listing(shared)}.")
@@ -109,7 +110,7 @@ def stability_summary(compared: Comparison | None) -> str:
     if compared.dissenting:
         sentences.append(f"They differ from the typical map under {_listing(compared.dissenting)}.")
     else:
-        sentences.append("They agree on where nearly all rows belong.")
+        sentences.append("They broadly agree on which rows belong together.")
     if compared.splitting:
         sentences.append(f"Groups break into pieces that stay together under {_listing(compared.splitting)}.")
     if compared.typical > 1:

@@ -16,7 +16,8 @@ def findings(metrics: dict[str, Measure], labels: Labels | None) -> Iterator[Fin
     if labels and labels.overruled.size:
         yield Finding(
             code="equal_rows_differ_in_label",
-            message=f"{count(labels.overruled.size, 'row')} of the data, such as row {labels.overruled[0] + 1:,}, "
+            message=f"{count(labels.overruled.size, 'row')} of the data, such as row {labels.overruled[0]:,} "
+            "(counted from 0), "
             "would be the same as another but for the label. No map can tell such rows apart, and the measures "
             "give each point its commonest label.",
             details={"rows": labels.overruled.size, "first_rows": labels.overruled[:LISTED_ROWS].tolist()},

@@ -1,6 +1,7 @@
 """UMAP, on umap-learn's stages. Its estimator would search for neighbours again and clamp parameters."""
 
 import io
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from mapledger.schemas.embeddings import Diagnostics, Engine
 from mapledger.science import neighbors
 from mapledger.science.methods import graphs, starts
 from mapledger.science.methods.layout import Frame, Layout, Order
+from mapledger.science.methods.umap import accelerated
 from mapledger.science.space import Floats, Progress
 
 REHEARSALS: list[tuple[int, Values]] = [
@@ -23,14 +25,6 @@ REHEARSALS: list[tuple[int, Values]] = [
 ]
 SETUP_SHARE = 0.15
 DENS_VAR_SHIFT = 0.1
-ENGINE = Engine(
-    library="umap-learn",
-    version=umap.__version__,
-    parts={
-        "graph": "umap-learn (fuzzy_simplicial_set)",
-        "layout": "umap-learn (simplicial_set_embedding, modern layout)",
-    },
-)
 
 
 def make(order: Order) -> Layout:
@@ -48,7 +42,8 @@ def make(order: Order) -> Layout:
 
     watched = np.unique(np.linspace(0, epochs, order.snapshots).astype(int)).tolist()
     shape = start.coordinates.astype(np.float32)
-    coordinates, extras = stages.simplicial_set_embedding(
+    stock = parameters["engine"] == "stock"
+    coordinates, extras = (stages if stock else accelerated).simplicial_set_embedding(
         # The recursive start takes its arrangement from a PCA of `data`, and would make sparse rows dense.
         data=shape,
         graph=graph,
@@ -78,12 +73,25 @@ def make(order: Order) -> Layout:
         parameters,
         Diagnostics(graph_components=len(sizes)),
         graphs.disconnection(sizes) + start.findings,
-        ENGINE,
+        _engine(stock),
         nearest.search,
         [Frame(epoch, False, shot) for epoch, shot in by_epoch.items()],
     )
 
 
+def _engine(stock: bool) -> Engine:
+    return Engine(
+        library="umap-learn",
+        version=umap.__version__,
+        parts={
+            "graph": "umap-learn (fuzzy_simplicial_set)",
+            "layout": "umap-learn (simplicial_set_embedding, modern layout)",
+            "epoch": "umap-learn" if stock else "mapledger (umap-learn's forces and step, from tables)",
+        },
+    )
+
+
+@cache
 def curve(spread: float, min_dist: float) -> tuple[float, float]:
     """a and b of the map's kernel, 1 / (1 + a r²ᵇ).
 
