@@ -93,7 +93,7 @@ def fill_ours(url, made):
                 parent = entry_hash(entry)
                 entries.append((*entry.values(), parent))
                 bodies.append((position, body))
-                index += [(position, *facet) for facet in facets.of("run.recorded", run)]
+                index += [(position, *facet) for facet in facets.of("run.recorded", body)]
             _load(connection, "ledger", [*entry, "hash"], entries)
             _load(connection, "records", ["position", "body"], bodies)
             _load(connection, "facets", ["position", "name", "text", "number"], index)

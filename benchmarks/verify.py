@@ -111,9 +111,7 @@ def fill(backend, supply, length):
                 parent = entry["hash"] = entry_hash(entry)
                 rows[tables.ledger].append(tuple(entry.values()))
                 rows[tables.records].append((position, body))
-                rows[tables.facets] += [
-                    (position, *facet) for facet in facets.of(model.action, json.loads(body))
-                ]
+                rows[tables.facets] += [(position, *facet) for facet in facets.of(model.action, body)]
             for table, values in rows.items():
                 if backend.db.sqlite:
                     marks = ",".join("?" * len(table.columns))

@@ -4,6 +4,8 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Depends, Header, Request, Response
@@ -17,6 +19,7 @@ from mapledger.schemas.figures import Figure
 from mapledger.schemas.tasks import FINAL, Task
 
 LONGEST_WAIT = 3600
+_LONGEST_PAUSE = 0.25
 _PREFER = re.compile(r'(?:^|,)\s*wait\s*=\s*"?(\d{1,9})', re.IGNORECASE)
 
 
@@ -49,20 +52,25 @@ class Follower:
             if version != last:
                 name = task.state if task.state in FINAL else "progress"
                 yield ServerSentEvent(event=name, id=version, raw_data=task.model_dump_json())
-            if task.state in FINAL or not await self._pause(began, 0.03):
+            if task.state in FINAL or not await self._pause(began, 0.03, asyncio.Event()):
                 return
             task, last = await self.current(type(task), task.id), version
 
     async def wait(self, task_id: str) -> None:
         """Until the task ends, the time that was asked for is up, or the caller leaves."""
-        began = time.monotonic()
-        while (
-            time.monotonic() - began < self._wait
-            and not await run_in_threadpool(tasks.has_ended, self.backend, task_id)
-            and not await self._request.is_disconnected()
-            and await self._pause(began, 0.005)
+        began, rung = time.monotonic(), asyncio.Event()
+        # A worker in this process says when to look. Frequent looks would take a tenth of a core from it.
+        least = _LONGEST_PAUSE if self.backend.settings.broker_url is None else 0.005
+        with self.backend.bell.listening(
+            task_id, partial(asyncio.get_running_loop().call_soon_threadsafe, rung.set)
         ):
-            pass
+            while (
+                time.monotonic() - began < self._wait
+                and not await run_in_threadpool(tasks.has_ended, self.backend, task_id)
+                and not await self._request.is_disconnected()
+                and await self._pause(began, least, rung)
+            ):
+                rung.clear()
 
     async def _awaited[T: Task](self, task: T) -> T:
         if not self._wait or task.state in FINAL:
@@ -71,9 +79,10 @@ class Follower:
         await self.wait(task.id)
         return await self.current(type(task), task.id)
 
-    async def _pause(self, began: float, least: float) -> bool:
+    async def _pause(self, began: float, least: float, rung: asyncio.Event) -> bool:
         """Looking late by 2% of the time so far keeps quick tasks quick and long ones cheap. False on shutdown."""
-        await asyncio.sleep(min(0.25, least + (time.monotonic() - began) / 50))
+        with suppress(TimeoutError):
+            await asyncio.wait_for(rung.wait(), min(_LONGEST_PAUSE, least + (time.monotonic() - began) / 50))
         return not self._request.app.state.stopping.is_set()
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -181,4 +182,17 @@ def test_an_import_with_a_wrong_file_name_or_an_endless_number_is_refused(api, d
     assert (
         refusal(send_map(api, dataset, "m.npy", content, declared=declared), 422)["field"]
         == "declared.parameters"
+    )
+
+
+def test_the_supported_groups_can_be_drawn_beside_an_annotation_named_group(api):
+    values, _ = blobs()
+    table = csv(values, np.arange(len(values)) % 2).replace(b",kind", b",group")
+    (run,) = api.job(api.upload(table), preprocess=[])["runs"]
+    page = api.get(f"/runs/{run}").text
+    assert re.search(r'value="supported group"\s+selected', page)
+    figure = api.figure({"id": run}, color_by="supported group")
+    assert "type 0" not in api.get(f"/v1/figures/{figure['id']}/image.svg").text
+    assert (
+        "type 0" in api.get(f"/v1/figures/{api.figure({'id': run}, color_by='group')['id']}/image.svg").text
     )

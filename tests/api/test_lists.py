@@ -127,3 +127,10 @@ def test_a_dataset_gains_the_tags_of_a_later_upload(api):
     assert (first["tags"], again["tags"]) == (["early"], ["early", "late"])
     (found,) = api.read("/v1/datasets", tag=["early", "late"])["items"]
     assert (found["id"], found["tags"]) == (first["id"], ["early", "late"])
+
+
+def test_jobs_and_runs_are_found_by_their_files_name(api):
+    job = api.job(api.upload(filename="Kidney-Atlas.csv"), evidence=False, question="Are there subtypes?")
+    assert ids(api, "jobs", text="kidney subtypes") == {job["id"]}
+    assert ids(api, "runs", text="kidney") == set(job["runs"])
+    assert ids(api, "runs", text="kidney liver") == set()

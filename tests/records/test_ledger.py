@@ -7,8 +7,11 @@ import sys
 from contextlib import contextmanager
 
 import pytest
+import rfc8785
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
@@ -18,6 +21,7 @@ from mapledger.records.backend import Backend
 from mapledger.records.ledger import writing
 from mapledger.records.verify import verify
 from mapledger.schemas.base import Record, now
+from mapledger.schemas.ledger import entry_hash
 from mapledger.settings import Settings
 from mapledger.storage import tables
 from tests.servers import environment
@@ -216,3 +220,15 @@ def test_three_writers_at_once_never_fork_the_chain(backend, stores, tmp_path):
     assert [writer.returncode for writer in writers] == [0, 0, 0]
     result = verify(backend)
     assert (result.faults, result.checked["entries"]) == ([], 185)
+
+
+@given(st.text(), st.integers(0, 2**53 - 1))
+@settings(derandomize=True)
+def test_an_entrys_hash_is_that_of_its_rfc_8785_form(actor, position):
+    entry = {
+        "position": position,
+        "actor": actor,
+        "at": "2030-01-01T00:00:00.000000Z",
+        "action": "job.failed",
+    }
+    assert entry_hash(entry | {"hash": ""}) == hashlib.sha256(rfc8785.dumps(entry)).hexdigest()

@@ -119,6 +119,16 @@ def test_a_lassoed_region_shows_in_the_other_maps_and_is_tested(page, study, emb
     assert (claim["verdict"], claim["statement"]) == ("separated", "The first type is apart from the third")
 
 
+def test_a_region_drawn_round_another_leaves_it_its_rows_and_escape_clears_both(page, study):
+    study.open(page)
+    page.get_by_role("button", name="type 0").click()
+    page.get_by_role("button", name="Add a region").click()
+    page.get_by_role("button", name="Select all in view").click()
+    expect(page.locator("#selection h2")).to_have_text("50 + 100 rows selected")
+    page.locator(".stage canvas").press("Escape")
+    expect(page.locator("#selection")).to_be_hidden()
+
+
 def test_the_map_works_by_keyboard(page, study):
     study.open(page)
     page.get_by_role("searchbox").focus()

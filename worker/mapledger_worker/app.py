@@ -76,6 +76,8 @@ class Worker:
             about = {"task": slot.lease.task, "step": slot.lease.kind, "woken_by": woken_by}
             with slot, structlog.contextvars.bound_contextvars(**about):
                 ready = supervise(self.backend, slot)
+            if not ready:
+                self.backend.bell.ring(slot.lease.task)
             self.backend.broker.wake(ready - 1)  # This loop takes the first itself.
 
     def _watch(self) -> None:

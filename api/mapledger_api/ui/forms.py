@@ -57,7 +57,7 @@ def fields(model: type[BaseModel]) -> dict[str, Field]:
 
 
 def bounds(schema: Schema) -> str:
-    return ", ".join(f"{sign} {schema[name]:,.12g}" for name, sign in _BOUNDS.items() if name in schema)
+    return ", ".join(f"{sign} {schema[name]:.12g}" for name, sign in _BOUNDS.items() if name in schema)
 
 
 def _leaves(schema: Schema, in_list: bool = False) -> Iterator[tuple[Schema, bool]]:

@@ -14,15 +14,15 @@ from mapledger.errors import Invalid, NotFound
 from mapledger.pipeline import points
 from mapledger.records import datasets, runs
 from mapledger.records.backend import Backend
-from mapledger.records.figures import GROUP_COLUMNS
 from mapledger.reporting import palette
 from mapledger.reporting.alignment import align
 from mapledger.reporting.coloring import color_rows
 from mapledger.reporting.dots import Window
 from mapledger.schemas.datasets import Dataset
+from mapledger.schemas.figures import GROUP_COLUMNS, evidence_column
 from mapledger.schemas.jobs import Job
 from mapledger.schemas.runs import Run
-from mapledger.storage.arrays import get_array, get_feature_names, get_rows
+from mapledger.storage.arrays import get_array, get_feature_names, get_ids
 from mapledger_api.auth import Stores
 from mapledger_api.ui.pages import data_router
 
@@ -38,7 +38,9 @@ def colorings(backend: Backend, job: Job, dataset: Dataset, run: Run | None = No
         return {}
     offered = {
         "Annotations": dataset.annotations,
-        "Supported groups": list(GROUP_COLUMNS) if "groups" in job.blobs else [],
+        "Supported groups": [evidence_column(name, dataset.annotations) for name in GROUP_COLUMNS]
+        if "groups" in job.blobs
+        else [],
         "Fidelity, row by row": list(points.scores(backend, run)) if run else [],
         "Features": get_feature_names(backend.blobs, dataset)[:_LISTED_FEATURES],
     }
@@ -53,7 +55,9 @@ def colorings(backend: Backend, job: Job, dataset: Dataset, run: Run | None = No
 def first_coloring(job: Job, dataset: Dataset) -> str:
     """The job's label, else the groups that it found, else any annotation."""
     grouped = job.evidence is not None and job.evidence.verdict == "separated"
-    return job.spec.label or ("group" if grouped else next(iter(dataset.annotations), ""))
+    return job.spec.label or (
+        evidence_column("group", dataset.annotations) if grouped else next(iter(dataset.annotations), "")
+    )
 
 
 @data.get("/runs/{id}/map")
@@ -105,7 +109,7 @@ def get_map(
 
 @data.get("/runs/{id}/name")
 def get_row_name(id: str, row: int, backend: Stores) -> str:
-    ids, _ = get_rows(backend.blobs, datasets.get(backend, runs.usable(backend, id).dataset))
+    ids = get_ids(backend.blobs, datasets.get(backend, runs.usable(backend, id).dataset))
     if not 0 <= row < len(ids):
         raise NotFound(f"there is no row {row}; rows are numbered 0 to {len(ids) - 1}", field="row")
     return str(ids[row].as_py())
@@ -115,7 +119,7 @@ def get_row_name(id: str, row: int, backend: Stores) -> str:
 def find_names(id: str, text: str, backend: Stores) -> dict[str, Any]:
     """Rows and features whose names hold the text. The shortest come first, and so any that is the text."""
     dataset = datasets.get(backend, runs.usable(backend, id).dataset)
-    ids, _ = get_rows(backend.blobs, dataset)
+    ids = get_ids(backend.blobs, dataset)
     found = np.flatnonzero(compute.match_substring(ids, text, ignore_case=True).to_numpy())
     shortest = np.argsort(compute.utf8_length(ids).to_numpy()[found], kind="stable")[:_MATCHES]
     features = [name for name in get_feature_names(backend.blobs, dataset) if text.lower() in name.lower()]

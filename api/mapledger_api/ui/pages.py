@@ -27,6 +27,8 @@ _POLICY = (
     "default-src 'none'; base-uri 'none'; frame-ancestors 'none'; form-action 'self'; connect-src 'self';"
     " img-src 'self'; font-src 'self'; style-src 'self'; script-src 'self'"
 )
+_SENTENCE_END = re.compile(r"(?<=\.) (?![^“]*”)")
+"""Outside quotation marks, since a user's names may hold full stops."""
 
 
 def _with_code(text: str) -> Markup:
@@ -45,6 +47,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.globals.update(wording=wording, charts=charts, forms=forms)
 _TEMPLATES.filters.update(
     code=_with_code,
+    first_sentence=lambda text: _SENTENCE_END.split(text, maxsplit=1)[0],
     moment=outline.moment,
     score=wording.score,
     counted=wording.count,

@@ -11,6 +11,7 @@ from mapledger.schemas.embeddings import PcaSpec, TsneSpec, UmapSpec
 from mapledger.schemas.figures import FigureSpec
 from mapledger.schemas.jobs import Job, JobSpec
 from mapledger.schemas.queries import TaskQuery
+from mapledger.storage.arrays import get_array
 from mapledger_api.auth import Stores
 from mapledger_api.ui import forms, maps
 from mapledger_api.ui.pages import page_router, render
@@ -62,6 +63,7 @@ def show_run(id: str, request: Request, backend: Stores) -> Response:
         run=run,
         job=job,
         dataset=dataset,
+        axes=0 if dataset.erased else get_array(backend.blobs, run.blobs["coordinates"]).shape[1],
         colorings=maps.colorings(backend, job, dataset, run),
         color_by=maps.first_coloring(job, dataset),
         others=[other for other in runs.of_job(backend, job.id) if other.id != id],

@@ -12,7 +12,7 @@ from mapledger.client import notebook, shorthand, summaries, uploading, wire
 from mapledger.client.connection import Connection
 from mapledger.client.records import Dataset, Figure, Job, Location, Run
 from mapledger.errors import Invalid
-from mapledger.schemas.figures import FigureSpec
+from mapledger.schemas.figures import FigureSpec, evidence_column
 
 if TYPE_CHECKING:
     import numpy as np
@@ -132,4 +132,5 @@ def _obvious(dataset: Dataset, job: Job, run: Run) -> str | None:
                 classes = len(columns[name].drop_null().unique())
                 if 2 <= classes <= min(_MOST_COLORS, dataset.rows // 2):
                     return name
-    return "group" if job.evidence and (job.evidence.groups_supported or 0) > 1 else None
+    grouped = job.evidence and (job.evidence.groups_supported or 0) > 1
+    return evidence_column("group", dataset.annotations) if grouped else None

@@ -7,7 +7,6 @@ from mapledger.pipeline.spaces import Subject
 from mapledger.records import attempts, datasets, runs, tasks
 from mapledger.records.backend import Backend
 from mapledger.reporting import documents, lookup, report
-from mapledger.reporting.plots import render
 from mapledger.reporting.sheet import MEASURES_NEEDED, Panel, Sheet
 from mapledger.schemas.figures import Figure
 from mapledger.schemas.jobs import Job
@@ -19,6 +18,10 @@ from mapledger.storage.arrays import get_array, get_table
 
 
 def publish(context: Context, figure: Figure) -> Figure:
+    from mapledger.reporting.plots import (
+        render,  # Matplotlib is slow to import, and a first map should not wait.
+    )
+
     backend = context.backend
     run, dataset = runs.get(backend, figure.run), datasets.usable(backend, figure.dataset)
     job = tasks.get(backend, Job, run.job)

@@ -13,11 +13,20 @@ from mapledger.records import datasets, tasks
 from mapledger.records.backend import Backend
 from mapledger.reporting.preview import preview as draw_preview
 from mapledger.schemas.claims import Claim
+from mapledger.schemas.figures import SUPPORTED
 from mapledger.schemas.inquiries import Measurement, Placement
 from mapledger.schemas.jobs import Job
 from mapledger.schemas.queries import TaskQuery
 from mapledger.schemas.runs import Run
-from mapledger.storage.arrays import get_array, get_feature_names, get_matrix, get_rows, get_table, put_table
+from mapledger.storage.arrays import (
+    get_array,
+    get_feature_names,
+    get_ids,
+    get_matrix,
+    get_rows,
+    get_table,
+    put_table,
+)
 from mapledger.storage.blobs import Blobs
 
 if TYPE_CHECKING:
@@ -28,7 +37,7 @@ Columns = dict[str, Any]
 
 def coordinates(backend: Backend, run: Run) -> pa.Table:
     """Each row's id and position and, once the job has weighed its evidence, its group."""
-    ids, _ = get_rows(backend.blobs, datasets.get(backend, run.dataset))
+    ids = get_ids(backend.blobs, datasets.get(backend, run.dataset))
     groups = {name: column for name, column in _groups(backend, run).items() if name == "group"}
     return pa.table({"id": ids} | _axes(get_array(backend.blobs, run.blobs["coordinates"])) | groups)
 
@@ -46,7 +55,7 @@ def everything(backend: Backend, run: Run) -> pa.Table:
 def of_task(backend: Backend, task: Claim | Measurement | Placement) -> pa.Table:
     """A claim's groups, a measurement's scores, or the positions of placed rows."""
     dataset = task.other_dataset if isinstance(task, Placement) else task.dataset
-    columns: Columns = {"id": get_rows(backend.blobs, datasets.get(backend, dataset))[0]}
+    columns: Columns = {"id": get_ids(backend.blobs, datasets.get(backend, dataset))}
     if isinstance(task, Placement):
         columns |= _axes(get_array(backend.blobs, task.blobs["coordinates"]))
     return pa.table(
@@ -59,7 +68,8 @@ def column(backend: Backend, run: Run, name: str) -> pa.ChunkedArray:
     dataset = datasets.get(backend, run.dataset)
     if name in dataset.annotations:
         return get_rows(backend.blobs, dataset)[1][name]
-    derived = _groups(backend, run) | scores(backend, run)
+    groups = _groups(backend, run)
+    derived = groups | {SUPPORTED + key: found for key, found in groups.items()} | scores(backend, run)
     if name in derived:
         return derived[name]
     features = get_feature_names(backend.blobs, dataset)

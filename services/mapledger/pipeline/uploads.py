@@ -16,7 +16,7 @@ from mapledger.records.backend import Backend
 from mapledger.schemas.base import Name
 from mapledger.schemas.datasets import Dataset, ReadOptions
 from mapledger.schemas.jobs import ImportSpec, Job
-from mapledger.storage.arrays import get_rows, put_array
+from mapledger.storage.arrays import get_ids, put_array
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def add_map(backend: Backend, spec: ImportSpec, file: Upload | None, actor: Acto
             f"the map has {len(positions)} rows and the dataset {dataset.rows}; give one a row", field="file"
         )
     if ids is not None:
-        positions = positions[_order(get_rows(backend.blobs, dataset)[0], pa.array(ids, pa.string()))]
+        positions = positions[_order(get_ids(backend.blobs, dataset), pa.array(ids, pa.string()))]
     return jobs.submit_import(backend, spec, put_array(backend.blobs, positions), actor)
 
 

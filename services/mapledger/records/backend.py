@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from mapledger.records.bell import Bell
 from mapledger.settings import Settings
 from mapledger.storage.blobs import Blobs
 from mapledger.storage.database import Database
@@ -18,6 +19,7 @@ class Backend:
         self.settings = settings
         self.db = Database(settings.database)
         self.blobs = Blobs(settings.blobs, settings.data_dir / "copies")
+        self.bell = Bell()
 
     @cached_property
     def signer(self) -> Signer:

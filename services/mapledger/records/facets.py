@@ -1,7 +1,8 @@
 """The names and values by which a sealed record can be found."""
 
-from collections.abc import Iterator
 from typing import Any
+
+import msgspec
 
 Facet = tuple[str, str, float | None]
 """A name, and a text or a number."""
@@ -13,33 +14,66 @@ _LINKS = ("job", "run", "figure", "lineage", "method", "signature")
 _LONGEST = 300
 
 
-def of(action: str, body: dict[str, Any]) -> set[Facet]:
-    kind = action.partition(".")[0]
-    own = body["id"] if kind == "dataset" and "dataset" not in body else None
-    datasets = {own, body.get("dataset"), body.get("other_dataset")} - {None}
-    found: set[Facet] = {(DATASET, str(dataset), None) for dataset in datasets}
-    found |= {(BLOB, digest, None) for digest in body.get("blobs", {}).values()}
-    for name, value in _searchable(kind, body):
-        if isinstance(value, bool):
-            value = str(value).lower()
-        if isinstance(value, int | float) and _indexable(name):
-            found.add((f"{kind}.{name}", "", float(value)))
-        elif isinstance(value, str) and _indexable(name) and _indexable(value):
-            found.add((f"{kind}.{name}", value, None))
-    return found
+class _Part(msgspec.Struct, frozen=True):
+    """Of any object inside a record, the little that is searched."""
+
+    question: str | None = None
+    filename: str | None = None
+    metric: str | None = None
+    value: float | None = None
 
 
-def _searchable(kind: str, body: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    yield from ((name, body.get(name)) for name in _LINKS)
-    yield from (("tag", tag) for tag in body.get("tags", ()))
-    title = (
-        body.get("title") or body.get("spec", {}).get("question") or body.get("options", {}).get("filename")
-    )
-    yield "text", title and title.casefold()[:_LONGEST]
+class _Searched(msgspec.Struct):
+    """`verify` reads every record, and skipping the other fields takes a fifth of the time of parsing them."""
+
+    id: str
+    dataset: str | None = None
+    other_dataset: str | None = None
+    job: str | None = None
+    run: str | None = None
+    figure: str | None = None
+    lineage: str | None = None
+    method: str | None = None
+    signature: str | None = None
+    title: str | None = None
+    seed: int | None = None
+    tags: list[str] = []
+    blobs: dict[str, str] = {}
+    parameters: dict[str, Any] = {}
+    metrics: dict[str, _Part] = {}
+    spec: _Part = _Part()
+    options: _Part = _Part()
+    recipe: _Part = _Part()
+
+
+_parse = msgspec.json.Decoder(_Searched).decode
+
+
+def of(action: str, body: bytes | str) -> set[Facet]:
+    """Raises `ValueError` for a text that is no record."""
+    record, kind = _parse(body), action.partition(".")[0]
+    own = record.dataset or (record.id if kind == "dataset" else None)
+    found: set[Facet] = {(DATASET, dataset, None) for dataset in (own, record.other_dataset) if dataset}
+    found.update([(BLOB, digest, None) for digest in record.blobs.values()])
+    title = record.title or record.spec.question or record.options.filename
+    named: list[tuple[str, Any]] = [(f"{kind}.{name}", getattr(record, name)) for name in _LINKS]
+    named += [(f"{kind}.tag", tag) for tag in record.tags]
+    named.append((f"{kind}.text", title and title.casefold()[:_LONGEST]))
     if kind == "run":
-        parameters = body["parameters"] | {"seed": body["seed"], "metric": body["recipe"]["metric"]}
-        yield from ((f"parameters.{name}", value) for name, value in parameters.items())
-        yield from ((f"metrics.{name}", measure["value"]) for name, measure in body["metrics"].items())
+        parameters = record.parameters | {"seed": record.seed, "metric": record.recipe.metric}
+        named += [(f"run.parameters.{name}", value) for name, value in parameters.items() if _indexable(name)]
+        named += [(f"run.metrics.{name}", measure.value) for name, measure in record.metrics.items()]
+    for name, value in named:
+        match value:
+            case None:
+                pass
+            case bool():
+                found.add((name, str(value).lower(), None))
+            case int() | float():
+                found.add((name, "", float(value)))
+            case str() if _indexable(value):
+                found.add((name, value, None))
+    return found
 
 
 def _indexable(text: str) -> bool:

@@ -13,6 +13,8 @@ from mapledger.records.ledger import writing
 from mapledger.records.tasks import Work
 from mapledger.schemas.base import new_id, now
 from mapledger.schemas.figures import (
+    GROUP_COLUMNS,
+    SUPPORTED,
     Figure,
     FigureSpec,
     Retraction,
@@ -27,15 +29,13 @@ from mapledger.schemas.runs import Run
 from mapledger.storage.arrays import get_feature_names, get_table
 from mapledger.storage.tables import facets, ledger
 
-GROUP_COLUMNS = ("group", "confidence")
-
 
 def publish(backend: Backend, spec: FigureSpec, actor: Actor) -> Figure:
     run = runs.usable(backend, spec.run)
     dataset = datasets.get(backend, run.dataset)
     if spec.color_by and spec.color_by not in dataset.annotations:
         scores = _score_names(backend, run)
-        if spec.color_by in GROUP_COLUMNS:
+        if spec.color_by.removeprefix(SUPPORTED) in GROUP_COLUMNS:
             _require_evidence(backend, run, "color_by")
         elif spec.color_by not in (*scores, *get_feature_names(backend.blobs, dataset)):
             known = ", ".join([*dataset.annotations[:20], *GROUP_COLUMNS, *scores])

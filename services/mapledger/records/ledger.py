@@ -1,7 +1,6 @@
 """Appending to the hash chain. Nothing enters the record in any other way."""
 
 import hashlib
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -50,7 +49,7 @@ class Writer:
         run = self.connection.execute
         run(insert(tables.ledger), entry | {"hash": self._hash})
         run(insert(tables.records), {"position": position, "body": body.decode()})
-        if found := facets.of(action, json.loads(body)):
+        if found := facets.of(action, body):
             rows = [{"position": position, "name": n, "text": t, "number": x} for n, t, x in found]
             run(insert(tables.facets), rows)
         run(update(tables.head), {"position": position, "hash": self._hash})

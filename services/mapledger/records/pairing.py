@@ -8,12 +8,12 @@ from pyarrow import compute
 from mapledger.errors import Invalid
 from mapledger.records.backend import Backend
 from mapledger.records.datasets import usable
-from mapledger.storage.arrays import get_rows
+from mapledger.storage.arrays import get_ids
 
 
 def paired(backend: Backend, *datasets: str) -> NDArray[np.int64]:
     """For each row of one dataset, its row in another, or -1. A dataset without ids has its rows' numbers."""
-    ours, theirs = (get_rows(backend.blobs, usable(backend, name))[0].combine_chunks() for name in datasets)
+    ours, theirs = (get_ids(backend.blobs, usable(backend, name)).combine_chunks() for name in datasets)
     rows: NDArray[np.int64] = compute.index_in(ours, theirs).fill_null(-1).to_numpy()
     shared = np.count_nonzero(rows >= 0)
     numbered = sum(ids.equals(pa.array(np.arange(len(ids))).cast(ids.type)) for ids in (ours, theirs))

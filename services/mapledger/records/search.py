@@ -1,6 +1,7 @@
 """Filtered pages of the ledger. The cursor is a position in it, so new records shift no page."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, literal_column, select
@@ -30,6 +31,9 @@ def records(
     kind = action.partition(".")[0]
     own, of_runs = filters.on_record(kind, query), filters.on_run(connection, query)
     on_entry = [ledger.c.action == action, *_by_and_when(query), *conditions]
+    if kind in ("job", "run"):  # They are listed under their dataset's name.
+        on_entry += [_passes(ledger.c.position, word) | _named(word) for word in own if word.sign == "holds"]
+        own = [each for each in own if each.sign != "holds"]
     if kind == "run":
         own += of_runs
     elif of_runs:
@@ -138,6 +142,13 @@ def _any(table: Any, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
 
 def _passes(position: Any, test: Filter) -> ColumnElement[bool]:
     return _any(_CHECKED, _CHECKED.c.position == position, test.on(_CHECKED))
+
+
+def _named(word: Filter) -> ColumnElement[bool]:
+    """Whether the file name of a record's dataset holds the word."""
+    files = select(ledger.c.subject).join(facets).where(replace(word, name="dataset.text").on(facets))
+    own = _LINK.c.position == ledger.c.position, _LINK.c.name == DATASET
+    return _any(_LINK, *own, _LINK.c.text.in_(files.correlate(None)))
 
 
 def _linked(kind: str, tests: list[Filter]) -> ColumnElement[bool]:

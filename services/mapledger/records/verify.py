@@ -7,7 +7,6 @@ from itertools import chain, islice
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import from_json
 from sqlalchemy import func, select
 
 from mapledger.records import checkpoints, erasure, facets
@@ -19,6 +18,7 @@ from mapledger.storage.signing import fingerprint, signed_by
 _ENTRIES = 50
 """A batch that stays in the processor's cache; one of 500 takes half as long again to read."""
 _BLOBS = 500
+_COLUMNS = tables.ledger.columns.keys()
 _MOST_FAULTS = 1000
 
 
@@ -102,24 +102,24 @@ def _entries(backend: Backend, last: int) -> Iterator[tuple[Any, set[facets.Face
 
 
 def _entry(row: Any, stored: set[facets.Facet]) -> Iterator[Fault]:
-    fields = row._asdict()
-    body = fields.pop("body")
+    *values, body = row
+    fields = dict(zip(_COLUMNS, values, strict=True))
     # SQLite lets any column hold bytes.
-    if bytes in map(type, fields.values()) or entry_hash(fields) != row.hash:
+    if bytes in map(type, values) or entry_hash(fields) != fields["hash"]:
         yield _fault("entry_altered", row, "the entry does not match its hash")
     if body is None:
         yield _fault("record_missing", row, "its record is gone")
-    elif isinstance(body, bytes) or hashlib.sha256(body.encode()).hexdigest() != row.digest:
+    elif isinstance(body, bytes) or hashlib.sha256(body.encode()).hexdigest() != fields["digest"]:
         yield _fault("record_altered", row, "its record is not the one that was sealed")
-    elif _facets(row.action, body) != stored:
+    elif _facets(fields["action"], body) != stored:
         yield _fault("index_altered", row, "the search index does not match its record, and could hide it")
 
 
 def _facets(action: str, body: str) -> set[facets.Facet] | None:
     """None for a text that is no record, which a forger may have put in with its hash."""
     try:
-        return facets.of(action, from_json(body, cache_strings="keys"))
-    except ValueError, LookupError, TypeError, AttributeError:
+        return facets.of(action, body)
+    except ValueError, OverflowError:
         return None
 
 

@@ -11,6 +11,15 @@ from mapledger.schemas.tasks import State, Task
 FigureLayout = Literal["map", "beside_pca", "sweep", "diagnostics", "boundaries"]
 ImageFormat = Literal["png", "svg", "pdf"]
 
+GROUP_COLUMNS = ("group", "confidence")
+SUPPORTED = "supported "
+"""Before one of those, it means the evidence's column even where an annotation has that name."""
+
+
+def evidence_column(name: str, annotations: list[str]) -> str:
+    """The `color_by` that means one of GROUP_COLUMNS."""
+    return SUPPORTED + name if name in annotations else name
+
 
 class FigureSpec(Request):
     model_config = ConfigDict(

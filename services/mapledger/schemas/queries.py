@@ -49,7 +49,8 @@ class Query(Paging):
     tag: list[Name] = Field(default_factory=list, max_length=8)
     """It must have every tag given."""
     text: Name | None = None
-    """Words in a dataset's file name, a job's question or a figure's title, in any letter case."""
+    """Words in a dataset's file name, a job's question or a figure's title, in any letter case. Jobs and runs
+    are also found by their dataset's file name."""
     job: Name | None = None
     """A job's id."""
     method: Name | None = None

@@ -75,6 +75,12 @@ def get_rows(blobs: Blobs, dataset: Contents) -> tuple[pa.ChunkedArray, pa.Table
     return table.column(0), table.remove_column(0)
 
 
+def get_ids(blobs: Blobs, dataset: Contents) -> pa.ChunkedArray:
+    """The first half of `get_rows`, without reading the annotations."""
+    file = parquet.ParquetFile(blobs.path(dataset.blobs["rows"]))
+    return file.read(file.schema_arrow.names[:1]).column(0)
+
+
 def get_feature_names(blobs: Blobs, dataset: Contents) -> list[str]:
     names: list[str] = json.loads(blobs.get(dataset.blobs["feature_names"]))
     return names

@@ -1,6 +1,6 @@
 // The audit page: finding an image's figure, and checking the ledger.
 import { post, send } from "./api.js";
-import { attempt, element, one } from "./dom.js";
+import { attempt, element, newestOnly, one } from "./dom.js";
 import { onFile } from "./drop.js";
 
 const KINDS = {
@@ -26,11 +26,17 @@ function card({ id, title, match, retraction }) {
   return element("div", { className: "panel match" }, picture, words);
 }
 
+const newest = newestOnly();
+
 onFile(one(".drop"), (file) =>
   attempt(one("#lookup"), async () => {
-    const found = one("#found");
+    const [found, signal] = [one("#found"), newest()];
     found.replaceChildren(notice("", "Looking…"));
-    found.replaceChildren(card(await send("/v1/figures/lookup", file).finally(() => found.replaceChildren())));
+    const figure = await send("/v1/figures/lookup", file).finally(() => {
+      signal.throwIfAborted(); // Another file has been dropped since.
+      found.replaceChildren();
+    });
+    found.replaceChildren(card(figure));
   }),
 );
 

@@ -12,9 +12,10 @@ export function element(tag, properties = {}, ...children) {
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 /** A cell's value. Whole numbers keep every digit, since they may be codes or years. */
-export function written(value) {
+export function written(value, digits) {
   if (typeof value !== "number") return String(value ?? "–");
-  return String(Number.isInteger(value) ? value : Number(value.toPrecision(4))).replace(/^-/, "−");
+  digits ??= Math.abs(value) < 1 ? 4 : 7; // Few for a score, and all that float32 holds for a measurement.
+  return String(Number.isInteger(value) ? value : Number(value.toPrecision(digits))).replace(/^-/, "−");
 }
 
 /** Runs `work` with `place` marked busy, and shows at its end what went wrong. */

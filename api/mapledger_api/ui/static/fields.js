@@ -14,6 +14,8 @@ function valueOf(input) {
   const single = textual === undefined ? parsed : String;
   if (shape === "one") return single(input.value);
   if (input.value.startsWith("[")) return parsed(input.value);
+  // 1,000 would be read as a sweep over 1 and 0.
+  if (textual === undefined && /\d,0\d/.test(input.value)) throw new Error(`Write ${input.name} without a comma in a number.`);
   const items = input.value.split(",").map((item) => item.trim()).filter(Boolean).map(single);
   return shape === "sweep" && items.length === 1 ? items[0] : items;
 }

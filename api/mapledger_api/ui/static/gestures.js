@@ -4,7 +4,7 @@ const STEP = 40;
 const ARROWS = { ArrowLeft: [STEP, 0], ArrowRight: [-STEP, 0], ArrowUp: [0, STEP], ArrowDown: [0, -STEP] };
 const ZOOMS = { "+": 1.4, "=": 1.4, "-": 1 / 1.4 };
 
-export function followKeys(scatter, select) {
+export function followKeys(scatter, select, clear) {
   scatter.canvas.addEventListener("keydown", (event) => {
     const [{ key }, { centre }] = [event, scatter];
     if (event.ctrlKey || event.metaKey || event.altKey || !scatter.points) return;
@@ -12,7 +12,7 @@ export function followKeys(scatter, select) {
     else if (key in ZOOMS) scatter.move(centre, centre, ZOOMS[key]);
     else if (key === "0") scatter.fit();
     else if (key === "Enter") select([scatter.nearest(centre)]);
-    else if (key === "Escape") select([]);
+    else if (key === "Escape") clear();
     else return;
     event.preventDefault();
   });

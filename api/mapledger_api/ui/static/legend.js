@@ -8,7 +8,8 @@ function patch(background) {
 }
 
 function ramp({ low, high, clipped, time }, colors) {
-  const name = (value) => (time ? new Date(1000 * value).toISOString().slice(0, 16).replace("T", " ") : written(value));
+  const digits = written(low, 4) === written(high, 4) ? 7 : 4;
+  const name = (value) => (time ? new Date(1000 * value).toISOString().slice(0, 16).replace("T", " ") : written(value, digits));
   const ends = [(clipped[0] ? "≤ " : "") + name(low), (clipped[1] ? "≥ " : "") + name(high)];
   const gradient = patch(`linear-gradient(to right, ${colors.slice(0, -1)})`); // The last is for "no value".
   return element("div", { className: "ramp" }, gradient, ...ends.map((text) => element("span", {}, text)));

@@ -2,6 +2,7 @@
 import { request } from "./api.js";
 import { all, one, pause } from "./dom.js";
 
+const CONTROLS = "a, button, input, select";
 const drawn = new Map(all("[data-live]").map((part) => [part.id, part.innerHTML]));
 let source;
 let cost = 0; // Of the last redraw, in milliseconds.
@@ -16,7 +17,10 @@ export async function redraw() {
       const kept = document.getElementById(node.id);
       if (kept?.dataset.keep === node.dataset.keep) node.replaceWith(kept);
     }
-    document.getElementById(fresh.id).replaceChildren(...fresh.childNodes);
+    const part = document.getElementById(fresh.id);
+    const focused = all(CONTROLS, part).indexOf(document.activeElement);
+    part.replaceChildren(...fresh.childNodes);
+    all(CONTROLS, part)[focused]?.focus({ preventScroll: true });
   }
   cost = performance.now() - began;
   document.dispatchEvent(new Event("redrawn"));
@@ -45,5 +49,10 @@ export function follow() {
     // Waiting keeps the page of a long sweep from taking the server's time from the sweep itself.
     if (done !== Number(panel.dataset.done)) catchUp(Math.min(5000, 200 + 4 * cost));
   });
-  for (const end of ["succeeded", "failed", "cancelled"]) source.addEventListener(end, () => catchUp(0));
+  for (const end of ["succeeded", "failed", "cancelled"]) {
+    source.addEventListener(end, () => {
+      one("#announcer").textContent = `The work has ended: ${end}.`;
+      catchUp(0);
+    });
+  }
 }

@@ -10,10 +10,11 @@ export class Regions {
   /** `total` gives the number of rows in the dataset. */
   constructor(panel, run, total, choose) {
     this.panel = panel;
-    one("[data-clear]", panel).addEventListener("click", () => {
+    this.clear = () => {
       this.#kept = [];
       choose([]);
-    });
+    };
+    one("[data-clear]", panel).addEventListener("click", this.clear);
     one("#another", panel)?.addEventListener("click", () => {
       this.#kept = this.#regions;
       choose([]);
@@ -28,17 +29,21 @@ export class Regions {
     );
   }
 
-  /** Returns the rows of all regions. */
+  /** Returns the rows of all regions. A row stays in the first that took it. */
   select(rows) {
-    this.#current = rows;
+    const taken = new Set(this.#kept.flat());
+    this.#current = rows.filter((row) => !taken.has(row));
     const sizes = this.#regions.map((region) => region.length.toLocaleString("en"));
     const everything = this.#regions.flat();
     this.panel.hidden = !sizes.length;
     one("h2", this.panel).textContent = `${sizes.length > 1 ? `${sizes.join(" + ")} rows` : counted(everything.length, "row")} selected`;
     const hint = one("small", this.panel);
     if (hint) {
-      const test = `The test sets ${sizes.length > 1 ? "the regions against each other" : "them against the rest"}, in the original space.`;
-      hint.textContent = rows.length ? test : "Now select the next region.";
+      const test =
+        sizes.length > 1
+          ? "The test sets the regions against each other, in the original space. Rows between them join the nearest."
+          : "The test sets them against the rest, in the original space.";
+      hint.textContent = this.#current.length ? test : "Now select the next region.";
     }
     return everything;
   }

@@ -10,7 +10,7 @@ const link = (text, onclick) => element("button", { className: "link", onclick }
 export function drawRow(place, row, colorBy, choose) {
   const neighbor = (other) => {
     const notes = [other.annotations[colorBy], other.shared ? "kept" : "lost"].filter((note) => note != null);
-    return element("li", {}, link(other.id, () => choose([other.row])), element("small", {}, notes.map(written).join(" · ")));
+    return element("li", {}, link(other.id, () => choose([other.row])), element("small", {}, notes.map((note) => written(note)).join(" · ")));
   };
   const kept = row.original.filter((other) => other.shared).length;
   const summary = `${kept} of its ${row.original.length} true neighbours are its nearest on the map too.`;
@@ -21,6 +21,6 @@ export function drawRow(place, row, colorBy, choose) {
     element("h3", {}, row.coordinates && "Nearest in the data"),
     element("ol", { className: "neighbors" }, ...row.original.map(neighbor)),
     folded("Its fidelity", row.fidelity),
-    folded("Its features", row.features),
+    folded(Object.keys(row.features).length < 100 ? "Its features" : "Its 100 largest features", row.features),
   );
 }

@@ -12,6 +12,7 @@ import { followSearch } from "./search.js";
 import "./small-map.js";
 
 const [workspace, select, curtain, rowPanel] = ["#workspace", "[name=coloring]", ".curtain", "#row"].map((part) => one(part));
+const tools = all(".toolbar :is(button, input)"); // They need a map to act on.
 const { run } = workspace.dataset;
 const [newestColoring, newestChoice] = [newestOnly(), newestOnly()];
 const regions = new Regions(one("#selection"), run, () => scatter.points.rows, choose);
@@ -37,6 +38,8 @@ function moved() {
 /** One row is inspected, and more are a region. */
 async function choose(rows) {
   const [signal, single] = [newestChoice(), rows.length === 1];
+  // The button that was pressed is about to go.
+  if (rowPanel.contains(document.activeElement)) scatter.canvas.focus({ preventScroll: true });
   [chosen, tied, rowPanel.hidden] = [rows, single ? rows : [], !single];
   const selected = regions.select(single ? [] : rows);
   one("aside").scrollTop = 0;
@@ -65,19 +68,29 @@ function reveal(row) {
 
 const fetchPoints = (name) => loadPoints(run, { color_by: name }, newestColoring());
 
-async function color(name, arriving = fetchPoints(name)) {
+function offerPicture(name) {
+  const preview = `/v1/runs/${run}/preview.png?${new URLSearchParams({ size: 1200, color_by: name })}`;
+  curtain.textContent = "This browser has no WebGL, which the interactive map needs. ";
+  curtain.append(element("a", { href: preview }, "See it as a picture."));
+  for (const map of all("small-map")) map.show({ colorBy: name });
+  workspace.ariaBusy = "false";
+}
+
+async function color(name, arriving) {
   if (![...select.options].some((option) => option.value === name)) select.add(new Option(name, name));
   select.value = name;
   for (const input of all("#publish [name=color_by]")) input.value = name;
+  if (!scatter) return offerPicture(name);
   workspace.ariaBusy = "true";
   try {
-    const points = await arriving;
+    const points = await (arriving ?? fetchPoints(name));
     await scatter.draw(points);
     placeOf = new Int32Array(points.rows).fill(-1);
     points.row.forEach((row, place) => (placeOf[row] = place));
     drawLegend(one("#legend"), points, (code) => chooseWhere((place) => points.code[place] === code));
     for (const map of all("small-map")) map.show({ colorBy: name });
     curtain.hidden = true;
+    for (const tool of tools) tool.disabled = false;
     if (chosen.length || !regions.panel.hidden) choose(chosen);
   } catch (error) {
     if (error.name === "AbortError") return;
@@ -92,10 +105,9 @@ function recolor(name) {
 }
 
 function connect() {
-  followKeys(scatter, choosePlaces);
+  followKeys(scatter, choosePlaces, regions.clear);
   followFingers(scatter, traceLoop);
   followSearch(one("#search"), run, { chooseRow: reveal, chooseFeature: recolor });
-  select.addEventListener("change", () => recolor(select.value));
   one("#fit").addEventListener("click", () => scatter.fit());
   one("#select-view").addEventListener("click", () => chooseWhere(scatter.inView()));
   one("#lasso").addEventListener("click", ({ target }) => {
@@ -108,12 +120,8 @@ const arriving = fetchPoints(first); // The server works while WebGL starts.
 try {
   scatter = new Scatter(one(".stage canvas"), { select: choosePlaces, hover, move: moved });
 } catch {
-  curtain.textContent = "This browser has no WebGL, which the interactive map needs. ";
-  const preview = `/v1/runs/${run}/preview.png?${new URLSearchParams({ size: 1200, color_by: first })}`;
-  curtain.append(element("a", { href: preview }, "See it as a picture."));
-  workspace.ariaBusy = "false";
+  arriving.catch(() => {}); // Without WebGL, `color` offers a picture.
 }
-if (scatter) {
-  connect();
-  color(first, arriving);
-}
+if (scatter) connect();
+select.addEventListener("change", () => recolor(select.value));
+color(first, arriving);

@@ -1,9 +1,9 @@
 """Measures of the classes that a label names."""
 
 import numpy as np
+import scipy  # It loads `stats`, which takes half a second, on first use.
 from scipy import sparse
 from scipy.spatial import ConvexHull, QhullError
-from scipy.stats import hypergeom, kendalltau
 
 from mapledger.science import neighbors
 from mapledger.science.blocks import Table
@@ -69,7 +69,9 @@ def class_ranking(subject: Subject, rows: int | None) -> Score:
     original, exact = subject.original.once(_centres, subject.classes)
     embedded, _ = subject.embedded.once(_centres, subject.classes)
     both = zip(original.distances_from(original), embedded.distances_from(embedded), strict=True)
-    taus = [kendalltau(np.delete(a, i), np.delete(b, i)).statistic for i, (a, b) in enumerate(both)]
+    taus = [
+        scipy.stats.kendalltau(np.delete(a, i), np.delete(b, i)).statistic for i, (a, b) in enumerate(both)
+    ]
     if np.isnan(taus).all():
         raise Undefined("the distances between classes are all equal")
     return Score(float(np.nanmean(taus)), 0, exact, data={"classes": original.n})
@@ -134,9 +136,9 @@ def _conflicts(side: Side, classes: Classes, k: int) -> Score:
     flags = np.where(own >= 0, outvoted, np.nan)
     # With labels shuffled, a class outvotes a row of another if it has most of k draws from the other rows.
     sizes, classes_of_size = np.unique(classes.sizes, return_counts=True)
-    majority = np.exp(hypergeom.logpmf(np.arange(k // 2 + 1, k + 1), len(own) - 1, sizes[:, None], k)).sum(
-        axis=1
-    )
+    majority = np.exp(
+        scipy.stats.hypergeom.logpmf(np.arange(k // 2 + 1, k + 1), len(own) - 1, sizes[:, None], k)
+    ).sum(axis=1)
     chance = float((classes_of_size * (1 - sizes / classes.sizes.sum())) @ majority)
     data, points = {"rows": int(np.nansum(flags))}, flags.astype(np.float32)
     return Score(float(np.nanmean(flags)), chance, found.search.exact, data=data, points=points)

@@ -1,7 +1,7 @@
 """Measures of each row's k nearest neighbours, all from one pass over the distances."""
 
 import numpy as np
-from scipy.stats import hypergeom
+import scipy  # It loads `stats`, which takes half a second, on first use.
 
 from mapledger.science.measures.scores import Sample, Score, Undefined, mean_of
 from mapledger.science.measures.subject import Classes, Side, Subject, stacked
@@ -86,7 +86,7 @@ def jaccard(subject: Subject, k: int, rows: int | None) -> Score:
     sample, found = _neighborhoods(subject, k, rows)
     kept = np.arange(k + 1)
     distance = 1 - kept / (2 * k - kept)
-    chance = np.exp(hypergeom.logpmf(kept, subject.n - 1, k, k)) @ distance
+    chance = np.exp(scipy.stats.hypergeom.logpmf(kept, subject.n - 1, k, k)) @ distance
     return sample.mean(distance[found["kept"]], float(chance))
 
 

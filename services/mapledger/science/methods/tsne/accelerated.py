@@ -12,18 +12,17 @@ from openTSNE.tsne import OptimizationInterrupt, gradient_descent
 from scipy import sparse
 
 from mapledger.science import threads
-from mapledger.science.methods.tsne import kernels
-from mapledger.science.methods.tsne.repulsion import Cells, Split, cheapest_split, repel_on_mesh
+from mapledger.science.methods.tsne import kernels, sharing
+from mapledger.science.methods.tsne.repulsion import NO_CELLS, Cells, Split, cheapest_split, repel_on_mesh
 from mapledger.science.methods.tsne.vectors import LANES
 from mapledger.science.space import Floats
 
-BLOCK_EDGES = 2**17
-"""Edges in one task: enough to outweigh handing it to a thread."""
+BLOCK_EDGES = 2**15
+THREAD_EDGES = 2**16
+"""Enough to outweigh waking a thread."""
 REPLAN_GROWTH = 1.25
 REPLAN_CALLS = 100
 SMALLEST_AXIS = 1e-6
-
-Task = Callable[[], float]
 
 
 class Gradient:
@@ -32,16 +31,16 @@ class Gradient:
     def __init__(self, P: sparse.csr_matrix, dof: float, pool: ThreadPoolExecutor) -> None:
         n = P.shape[0]
         self._dof, self._pool = float(dof), pool
-        cuts: list[int] = np.linspace(0, n, P.nnz // BLOCK_EDGES + 2).astype(int).tolist()
-        self._blocks = list(pairwise(cuts))
+        self._cuts = np.linspace(0, n, P.nnz // BLOCK_EDGES + 2).astype(np.int64)
+        self._most_threads = P.nnz // THREAD_EDGES + 1
         self._points, self._attraction, self._near, self._far, self._gradient = np.zeros(
             (5, n, 2), np.float32
         )
         self._bounds = np.zeros((2, 2))
         self._split, self._planned_span, self._calls = Split(0.0, 0.0), 0.0, 0
         others, p = (np.pad(array, (0, LANES)) if P.nnz < LANES else array for array in (P.indices, P.data))
-        self._springs = (P.indptr, others, p, self._points, self._dof, self._attraction)
-        masses = (P.data[P.indptr[first] : P.indptr[last]] for first, last in self._blocks)
+        self._springs = (P.indptr, others, p, self._points, self._attraction)
+        masses = (P.data[P.indptr[first] : P.indptr[last]] for first, last in pairwise(self._cuts))
         self._entropy = -sum(float((p * np.log(p)).sum(dtype=np.float64)) for p in masses)
 
     def __call__(
@@ -50,22 +49,26 @@ class Gradient:
         """The divergence is that of the unexaggerated `P`, or 0 if not asked for. The array is reused."""
         kernels.narrow(embedding, self._points, self._bounds)
         split = self._plan()
-        repel: list[Task] = []
+        cells = Cells.of(self._points, self._bounds, split.reach) if split.reach else NO_CELLS
+        sums, mesh = np.zeros((2, len(self._cuts) - 1)), 0.0
+        nearby, springs = (*cells, self._dof, self._near), (*self._springs, should_eval_error)
+        work = partial(sharing.work, np.zeros(2, np.int64), self._cuts, nearby, springs, sums)
+        helpers = [self._pool.submit(work, 0) for _ in range(min(threads.count(), self._most_threads) - 1)]
         if split.spacing:
-            repel.append(partial(repel_on_mesh, self._points, self._bounds, split, self._dof, self._far))
-        if split.reach:
-            cells = Cells.of(self._points, self._bounds, split.reach)
-            repel += self._by_block(kernels.repel_nearby, *cells, self._dof, self._near)
-        attract = self._by_block(kernels.attract, *self._springs, should_eval_error)
-        sums = self._share([*repel, *attract])
+            mesh = repel_on_mesh(self._points, self._bounds, split, self._dof, self._far)
+        # A helper that wakes late finds no block left, and nobody waits for it.
+        if not work(sharing.PATIENCE):
+            for helper in helpers:
+                helper.result()
+        near, stretch = sums.sum(axis=1).tolist()
         # With light tails, every pair of a small map can be out of float32's range.
-        normaliser = max(sum(sums[: len(repel)]), 1e-30)
+        normaliser = max(mesh + near, 1e-30)
         kernels.combine(
             self._attraction, self._near, self._far, float(exaggeration), 1 / normaliser, self._gradient
         )
         if not should_eval_error:
             return 0, self._gradient
-        return sum(sums[len(repel) :]) + math.log(normaliser) - self._entropy, self._gradient
+        return stretch + math.log(normaliser) - self._entropy, self._gradient
 
     def _plan(self) -> Split:
         (left, bottom), (right, top) = self._bounds.tolist()
@@ -76,28 +79,6 @@ class Gradient:
             self._near[:] = self._far[:] = 0
         self._calls += 1
         return self._split
-
-    def _by_block(self, kernel: Callable[..., float], *arguments: Any) -> list[Task]:
-        return [partial(kernel, *block, *arguments) for block in self._blocks]
-
-    def _share(self, tasks: list[Task]) -> list[float]:
-        """Run the tasks on the threads allowed just now.
-
-        This thread works too, and waits for no helper that has not begun: an iteration can take less time
-        than waking one.
-        """
-        waiting, results = enumerate(tasks), [0.0] * len(tasks)
-
-        def work() -> None:
-            for index, task in waiting:
-                results[index] = task()
-
-        helpers = [self._pool.submit(work) for _ in range(min(threads.count(), len(self._blocks)) - 1)]
-        work()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
-        return results
 
 
 class FusedDescent(gradient_descent):  # type: ignore[misc]

@@ -72,6 +72,9 @@ class Cells(NamedTuple):
         return int(around.sum(axis=0) @ counts[occupied])
 
 
+NO_CELLS = Cells(0, np.empty(0, np.int32), *np.empty((2, 0), np.uint32), np.empty((2, 0), np.float32), 0.0)
+
+
 def cheapest_split(points: Floats, bounds: Floats, dof: float) -> Split:
     """All pairs for few points, the grid alone for a compact map, and else the best balance of the two."""
     n, span = len(points), float((bounds[1] - bounds[0]).max())
