@@ -6,7 +6,7 @@
     python -m benchmarks.calibration limits
     python -m benchmarks.calibration cost --rows 2000
 
-The tests' constants were tuned on seeds below 1000, and on the banana at seed 1001.
+The tests' constants were tuned on seeds below 1000, on the banana at seed 1001 and on duplicates at 3004.
 """
 
 import argparse

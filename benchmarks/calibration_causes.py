@@ -15,23 +15,22 @@ class Case:
     kind: str
     name: str | None = None
     annotations: dict = field(default_factory=dict)
+    groups: int = 1
+    """Those that the data may have without the fault. Where it is left at 1, the fault always makes one."""
 
     def is_named(self, evidence):
         """It must be among the explanations and, if it made a group, keep that from being called consistent."""
         named = [
             found for found in evidence.explanations if (found.kind, found.name) == (self.kind, self.name)
         ]
-        made_a_group = (evidence.groups_supported > 1) and self.kind in (
-            "annotation",
-            "missingness",
-            "total_counts",
-        )
+        made_a_group = evidence.groups_supported > self.groups
         return any(found.boundaries or not made_a_group for found in named)
 
 
 def _base(random, n):
     d = random.choice([5, 10, 30, 100])
-    return random.normal(size=(n, d)) + 12 * np.eye(3, d)[random.integers(random.integers(1, 4), size=n)]
+    noise, groups = random.normal(size=(n, d)), random.integers(1, 4)
+    return noise + 12 * np.eye(3, d)[random.integers(groups, size=n)], groups
 
 
 def _some(random, n, least, most):
@@ -43,7 +42,7 @@ def _categories(codes):
 
 
 def _shifted(random, n, rows):
-    values = _base(random, n)
+    values, _ = _base(random, n)
     shift = np.r_[0, 0, 0, random.normal(size=values.shape[1] - 3)]
     values[rows] += random.uniform(7, 12) * shift / np.linalg.norm(shift)
     return values
@@ -61,16 +60,16 @@ def _date(random, n):
 
 
 def _duplicates(random, n):
-    values, rows = _base(random, n), _some(random, n, 0.05, 0.3)
+    (values, groups), rows = _base(random, n), _some(random, n, 0.05, 0.3)
     values[rows] = values[0] + random.choice([0, 1e-5, 1e-3]) * random.normal(size=values[rows].shape)
-    return Case(values, "duplicates")
+    return Case(values, "duplicates", groups=groups)
 
 
 def _stuck(random, n):
-    values = _base(random, n)
+    values, groups = _base(random, n)
     column = random.integers(values.shape[1])
     values[_some(random, n, 0.1, 0.5), column] = random.choice([0, 8, -20, -999])
-    return Case(values, "stuck_value", f"f{column}")
+    return Case(values, "stuck_value", f"f{column}", groups=groups)
 
 
 def _missing(random, n):

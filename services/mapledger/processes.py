@@ -3,6 +3,7 @@
 It is a fresh interpreter, never a fork: numba's thread pool does not survive one.
 """
 
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -46,6 +47,9 @@ def parent() -> Connection[Any, Any]:
     # Ctrl-C and systemd signal every process, and what becomes of work in hand is the parent's decision.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
+    # Nothing here forks, but numba and tqdm make multiprocessing locks. Under any other start method those need
+    # a tracker process, which complains on stderr when this one is killed.
+    multiprocessing.set_start_method("fork")
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     return Connection(int(sys.argv[1]))
 

@@ -55,6 +55,7 @@ CHANGES = {
         (DENSE, {"dens_frac": 0.6}),
         ({}, GUIDED),
         (GUIDED, {"target_weight": 0.1}),
+        ({}, {"engine": "stock"}),
     ],
 }
 

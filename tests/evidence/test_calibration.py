@@ -68,7 +68,7 @@ def test_a_planted_fault_is_named_and_a_shuffled_column_is_not(name, seed):
     assert not {found.name for found in evidence.explanations} & set(shuffled)
 
 
-@pytest.mark.parametrize("seed", [1002, 1003])
+@pytest.mark.parametrize("seed", [1002, 1003, 3004])
 def test_a_block_of_near_duplicates_inside_a_group_is_named(seed):
     name = "A block of duplicates, exact or nearly"
     case = causes.PLANTED[name](generator(name, ROWS, seed), ROWS)
@@ -124,6 +124,12 @@ def test_noisy_copies_of_a_few_rows_do_not_pass_for_groups(copies):
     (found,) = evidence.explanations
     assert found.kind == "duplicates"
     assert evidence.groups_supported == 1 or "explained by duplicate rows" in evidence.statement
+
+
+def test_many_rows_do_not_make_a_branch_between_two_forks_a_valley():
+    name = "tree, 7 branches"
+    source, prepared = prepare(NO_GROUPS[name](generator(name, 3000, 2), 3000))
+    assert claimed(source, prepared, 8, seed=2).groups_supported == 1
 
 
 def test_a_ball_is_told_from_the_shell_around_it():

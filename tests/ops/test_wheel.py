@@ -40,8 +40,12 @@ def test_an_installed_wheel_holds_every_file_and_serves_outside_the_checkout(tmp
     assert {path.name for path in site.iterdir() if "mapledger" not in path.name} <= {"bin", ".lock"}
 
     service = Service(tmp_path, broker_url="memory://")  # No worker, which would compile its kernels anew.
-    service.options = {"cwd": tmp_path, "env": service.env | {"PYTHONPATH": str(site)}}
+    service.options = {
+        "cwd": tmp_path,
+        "env": service.env | {"PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": ""},
+    }
     with service, service.calls() as api:
         assert api.upload()["rows"] == 90
         assert "data.csv" in api.get("/").text
+    # Only a module that was imported from there leaves this behind.
     assert list(site.glob("mapledger_migrations/versions/__pycache__/v0001*"))

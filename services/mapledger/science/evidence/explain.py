@@ -226,11 +226,13 @@ def _total_counts(sides: _Sides, values: Matrix) -> Iterator[Association]:
 def _duplicates(sides: _Sides, prepared: Prepared, cloud: Cloud) -> Iterator[Association]:
     """Exact copies count once and so make no boundary. Copies with a trace of noise make a very tight group."""
     groups = [cloud.values[rows[:: len(rows) // 100 + 1]] for rows in partitions.members(sides.labels)]
-    radii = np.array([np.median(np.linalg.norm(own - own[len(own) // 2], axis=1)) for own in groups])
+    centres = np.array([np.median(own, axis=0) for own in groups])
+    radii = np.array(
+        [np.median(np.linalg.norm(own - c, axis=1)) for own, c in zip(groups, centres, strict=True)]
+    )
     strong = NEAR_COPIES * np.minimum(radii[sides.a], radii[sides.b]) < np.maximum(
         radii[sides.a], radii[sides.b]
     )
-    centres = np.array([own[len(own) // 2] for own in groups])
     apart = np.linalg.norm(centres[sides.a] - centres[sides.b], axis=1)
     strong |= SPECK * np.maximum(radii[sides.a], radii[sides.b]) < apart.min(initial=np.inf)
     if strong.any():

@@ -24,6 +24,8 @@ ENOUGH_ROWS = 20
 # Margins: the valley must be shown to hold less than this share of the peak.
 FLAT, CURVED, GAP = 0.9, 0.25, 0.15
 EMPTY = 0.05
+JUNCTION = 0.45
+"""A ball on a branch holds two thirds of one on a fork, and half of one on a crossing. Neither is a dip."""
 SMOOTH, ROUGH = 0.25, 0.55
 """Between these roughnesses the margin goes from CURVED to FLAT."""
 NARROW = 0.4
@@ -188,7 +190,7 @@ class _Border:
         radii, valley, peak = nearest.min(0), counts + 1, np.full(len(counts), np.inf)
         for side in np.argsort([len(own) for own in self.sides]):
             peak = np.minimum(peak, self._peaks(rows[self.side[rows] == side], radii))
-            depths = depth(valley, peak, FLAT)
+            depths = np.where(valley <= JUNCTION * peak, depth(valley, peak, FLAT), 0)
             if depths.max() < THRESHOLD:
                 return None
         best = int(depths.argmax())
