@@ -1,9 +1,10 @@
-"""A sweep on two one-core workers against one.
+"""A sweep on two one-core workers against one: the medians of three.
 
 python -m benchmarks.scaling [--rows 3000] [--runs 16]
 """
 
 import argparse
+import statistics
 import tempfile
 import time
 from contextlib import ExitStack
@@ -13,6 +14,7 @@ from tests.calls import TSNE, blobs
 from tests.servers import Postgres, Redis, Service, Worker
 
 TARGET = 1.8
+REPEATS = 3
 
 
 def sweep(api, rows, runs):
@@ -34,11 +36,11 @@ def main():
         api = stack.enter_context(stack.enter_context(service).calls())
         for workers in (1, 2):
             stack.enter_context(Worker(service))
-            sweep(
-                api, given.rows, given.runs if workers > 1 else 1
-            )  # A new worker takes seconds to get warm.
-            seconds.append(sweep(api, given.rows, given.runs))
-            print(f"{given.runs} maps of {given.rows:,} rows on {workers}: {seconds[-1]:.1f} s", flush=True)
+            sweep(api, given.rows, 3 * workers)  # A new worker takes seconds to get warm.
+            times = [sweep(api, given.rows, given.runs) for _ in range(REPEATS)]
+            seconds.append(statistics.median(times))
+            listed = ", ".join(f"{took:.1f}" for took in times)
+            print(f"{given.runs} maps of {given.rows:,} rows on {workers}: {listed} s", flush=True)
     gain = seconds[0] / seconds[1]
     print(f"{gain:.2f}×, for a target of {TARGET}×: {'met' if gain >= TARGET else 'MISSED'}")
     raise SystemExit(gain < TARGET)

@@ -22,7 +22,8 @@ from mapledger_worker.messages import Begin, Done, Stop, Threads
 
 log = structlog.get_logger("mapledger_worker.compute")
 
-_REPORT_EVERY = 0.05
+_REPORT_EVERY = 0.09
+"""A little less than the supervisor waits, so that it wakes once for both."""
 
 
 class _Stopped(BaseException):

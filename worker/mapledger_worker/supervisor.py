@@ -18,7 +18,7 @@ from mapledger_worker.slots import Slot
 
 log = structlog.get_logger(__name__)
 
-_LOOK = 0.05
+_LOOK = 0.1
 _HEARTBEAT = 0.4
 _LAST_WORDS = 0.5
 """Seconds that a process has to give up a step by itself before it is killed."""
@@ -44,7 +44,7 @@ def supervise(backend: Backend, slot: Slot) -> int:
 def _watch(backend: Backend, slot: Slot, began: float) -> Done:
     child, threads = slot.child, slot.slots.threads()
     child.pipe.send(Begin(slot.lease, threads))
-    fraction, beat = 0.0, began
+    fraction, beat, process = 0.0, began, psutil.Process(child.process.pid)
     while True:
         if child.pipe.poll(_LOOK):
             message = child.pipe.recv()
@@ -58,7 +58,7 @@ def _watch(backend: Backend, slot: Slot, began: float) -> Done:
         if threads != slot.slots.threads():
             threads = slot.slots.threads()
             child.pipe.send(Threads(threads))
-        if failure := _past_limit(backend.settings, child, time.monotonic() - began):
+        if failure := _past_limit(backend.settings, process, time.monotonic() - began):
             child.kill()
             return Done(failure=failure)
         if time.monotonic() - beat > _HEARTBEAT:
@@ -79,14 +79,14 @@ def _stop(child: Child) -> Done:
     return Done()
 
 
-def _past_limit(settings: Settings, child: Child, seconds: float) -> Failure | None:
+def _past_limit(settings: Settings, process: psutil.Process, seconds: float) -> Failure | None:
     if seconds > settings.max_step_seconds:
         message = (
             f"a step ran past its limit of {settings.max_step_seconds:g} s;"
             " add a `subsample` step, or raise MAPLEDGER_MAX_STEP_SECONDS"
         )
         return Failure(code="time_limit", message=message)
-    usage = psutil.Process(child.process.pid).memory_info()
+    usage = process.memory_info()
     # Mapped blobs and libraries count as shared, and the kernel can take those pages back.
     if usage.rss - getattr(usage, "shared", 0) > settings.step_bytes:
         message = (
