@@ -109,6 +109,8 @@ def _rehearse(peer, arrays):
     if peer is careful_script:
         umap_modern(arrays[0][:PAST_UMAPS_THRESHOLDS], n_epochs=22)
         peer = opentsne
+    if peer is umap_modern:  # It has further kernels for larger maps.
+        peer(arrays[0], n_epochs=22)
     peer(*(array[: PAST_UMAPS_THRESHOLDS if compiles else 200] for array in arrays))
 
 
@@ -148,7 +150,7 @@ class Peers:
         if not self._pool:
             with patch.dict(os.environ, GOMP_SPINCOUNT=DEFAULT_SPIN_COUNT):
                 self._pool = multiprocessing.get_context("spawn").Pool(1, _enter, [self._packages])
-        rehearsal = (peer, len(arrays[0]) >= PAST_UMAPS_THRESHOLDS)
+        rehearsal = (peer, len(arrays[0]))
         if rehearsal not in self._rehearsed:
             self._pool.apply(_rehearse, (peer, arrays))
             self._rehearsed.add(rehearsal)

@@ -8,9 +8,12 @@ from types import SimpleNamespace
 import pytest
 
 from mapledger import cli
-from mapledger.records import cleaning
+from mapledger.records import backup, cleaning, datasets, erasure
+from mapledger.records.actors import SERVICE
 from mapledger.records.backend import Backend
+from mapledger.schemas.ledger import ErasureSpec
 from mapledger.settings import Settings
+from mapledger.storage.blobs import Blobs
 from tests.calls import TSNE, ok
 from tests.manual import run_blocks
 from tests.ops.cluster import Sweep, assert_sound, computing, figure_files, mapledger, paused
@@ -103,6 +106,22 @@ def test_a_backup_holds_every_needed_blob_and_no_cache(original):
     assert files(original.data_dir, "blobs/cache/*/*")
     assert not files(original.backup, "blobs/cache/*/*")
     assert original.backup.stat().st_mode & 0o077 == 0
+
+
+def test_an_erasure_in_the_middle_of_a_backup_reaches_it(original, copy, tmp_path, monkeypatch):
+    source, take, dataset = Backend(Settings(data_dir=copy)), Blobs.take, original.figure["dataset"]
+    upload = datasets.get(source, dataset).blobs["upload"]
+
+    def take_and_then_erase(target, store, key):
+        found = take(target, store, key)
+        if upload in key:
+            erasure.erase(source, dataset, ErasureSpec(reason="Consent was withdrawn."), SERVICE)
+        return found
+
+    monkeypatch.setattr(Blobs, "take", take_and_then_erase)
+    assert backup.back_up(source, tmp_path / "backup").ok
+    assert datasets.get(Backend(Settings(data_dir=tmp_path / "backup")), dataset).erased
+    assert files(tmp_path / "backup", "blobs/sha256/*/*") == files(copy, "blobs/sha256/*/*")
 
 
 def test_nothing_is_copied_over_what_exists(original, run, copy, tmp_path):

@@ -1,6 +1,7 @@
 """What an idle compute process can do so that its first step is as quick as its later ones."""
 
 from collections.abc import Callable
+from importlib import import_module
 
 import numpy as np
 
@@ -11,7 +12,12 @@ from mapledger.science.space import Labels, Space
 
 
 def warm_ups() -> list[Callable[[], object]]:
-    return [environment_key, _measures, lambda: warm_up("tsne")]
+    return [
+        environment_key,
+        _measures,
+        lambda: warm_up("tsne"),
+        lambda: import_module("mapledger.reporting.plots"),
+    ]
 
 
 def _measures() -> None:

@@ -60,7 +60,7 @@ class Gradient:
         if not work(sharing.PATIENCE):
             for helper in helpers:
                 helper.result()
-        near, stretch = sums.sum(axis=1).tolist()
+        near, stretch = map(sum, sums.tolist())
         # With light tails, every pair of a small map can be out of float32's range.
         normaliser = max(mesh + near, 1e-30)
         kernels.combine(

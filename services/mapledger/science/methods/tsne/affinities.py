@@ -13,7 +13,7 @@ from mapledger.science.space import Floats, Ints
 
 NEGLIGIBLE = 1e-12
 """A conditional probability below this moves nothing, and its products would be subnormal in float32."""
-BLOCK_EDGES = 2**16
+BLOCK_EDGES = 2**15
 ORDERING_NEIGHBORS = 5
 
 

@@ -150,10 +150,20 @@ def _spectrum(height: int, width: int, split: Split, dof: float) -> tuple[Floats
     floor = smooth[-1, -1]
     # The kernel is even, so a cosine transform of one quadrant is its whole spectrum.
     quadrant = fft.dctn(smooth - floor, type=1)
-    blur_down, blur_across = ((4 + 2 * np.cos(np.linspace(0, np.pi, size))) ** 2 for size in quadrant.shape)
-    quadrant /= blur_down[:, None] * blur_across
-    spectrum = np.pad(quadrant.astype(np.float32), [(0, size - 2) for size in quadrant.shape], "reflect")
+    quadrant /= _blur(height)[:, None] * _blur(width)
+    spectrum = quadrant.astype(np.float32).take(_mirrored(height), axis=0).take(_mirrored(width), axis=1)
     return spectrum, float(floor), float(smooth[0, 0])
+
+
+@cache
+def _blur(size: int) -> Floats:
+    """The spectrum of spreading and gathering, up to half the sampling frequency."""
+    return (4 + 2 * np.cos(np.linspace(0, np.pi, size // 2 + 1))) ** 2
+
+
+@cache
+def _mirrored(size: int) -> Ints:
+    return np.minimum(np.arange(size), size - np.arange(size))
 
 
 def _extent(bounds: Floats, spacing: float, extra: int) -> tuple[int, int]:
