@@ -72,7 +72,14 @@ class Cells(NamedTuple):
         return int(around.sum(axis=0) @ counts[occupied])
 
 
-NO_CELLS = Cells(0, np.empty(0, np.int32), *np.empty((2, 0), np.uint32), np.empty((2, 0), np.float32), 0.0)
+NO_CELLS = Cells(
+    0,
+    np.empty(0, np.int32),
+    np.empty(0, np.uint32),
+    np.empty(0, np.uint32),
+    np.empty((2, 0), np.float32),
+    0.0,
+)
 
 
 def cheapest_split(points: Floats, bounds: Floats, dof: float) -> Split:
@@ -158,7 +165,8 @@ def _spectrum(height: int, width: int, split: Split, dof: float) -> tuple[Floats
 @cache
 def _blur(size: int) -> Floats:
     """The spectrum of spreading and gathering, up to half the sampling frequency."""
-    return (4 + 2 * np.cos(np.linspace(0, np.pi, size // 2 + 1))) ** 2
+    blur: Floats = (4 + 2 * np.cos(np.linspace(0, np.pi, size // 2 + 1))) ** 2
+    return blur
 
 
 @cache
