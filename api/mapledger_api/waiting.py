@@ -27,6 +27,7 @@ class Follower:
     def __init__(self, request: Request, response: Response, wait: int) -> None:
         self.backend: Backend = request.app.state.backend
         self._request, self._response, self._wait = request, response, wait
+        self._rung = asyncio.Event()
 
     async def accept[T: Task](self, submit: Callable[..., T], *arguments: Any) -> T:
         """Call a use case that queues a task, and point to the task."""
@@ -52,25 +53,24 @@ class Follower:
             if version != last:
                 name = task.state if task.state in FINAL else "progress"
                 yield ServerSentEvent(event=name, id=version, raw_data=task.model_dump_json())
-            if task.state in FINAL or not await self._pause(began, 0.03, asyncio.Event()):
+            if task.state in FINAL or not await self._pause(began, 0.03):
                 return
             task, last = await self.current(type(task), task.id), version
 
     async def wait(self, task_id: str) -> None:
         """Until the task ends, the time that was asked for is up, or the caller leaves."""
-        began, rung = time.monotonic(), asyncio.Event()
+        began = time.monotonic()
+        ring = partial(asyncio.get_running_loop().call_soon_threadsafe, self._rung.set)
         # A worker in this process says when to look. Frequent looks would take a tenth of a core from it.
         least = _LONGEST_PAUSE if self.backend.settings.broker_url is None else 0.005
-        with self.backend.bell.listening(
-            task_id, partial(asyncio.get_running_loop().call_soon_threadsafe, rung.set)
-        ):
+        with self.backend.bell.listening(task_id, ring):
             while (
                 time.monotonic() - began < self._wait
                 and not await run_in_threadpool(tasks.has_ended, self.backend, task_id)
                 and not await self._request.is_disconnected()
-                and await self._pause(began, least, rung)
+                and await self._pause(began, least)
             ):
-                rung.clear()
+                pass
 
     async def _awaited[T: Task](self, task: T) -> T:
         if not self._wait or task.state in FINAL:
@@ -79,10 +79,13 @@ class Follower:
         await self.wait(task.id)
         return await self.current(type(task), task.id)
 
-    async def _pause(self, began: float, least: float, rung: asyncio.Event) -> bool:
+    async def _pause(self, began: float, least: float) -> bool:
         """Looking late by 2% of the time so far keeps quick tasks quick and long ones cheap. False on shutdown."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(rung.wait(), min(_LONGEST_PAUSE, least + (time.monotonic() - began) / 50))
+            await asyncio.wait_for(
+                self._rung.wait(), min(_LONGEST_PAUSE, least + (time.monotonic() - began) / 50)
+            )
+        self._rung.clear()
         return not self._request.app.state.stopping.is_set()
 
 

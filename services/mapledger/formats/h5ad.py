@@ -51,9 +51,8 @@ def _matrices(file: Any) -> dict[str, str]:
 
 
 def _children(mapping: Any) -> dict[str, str]:
-    if (
-        mapping.attrs.get("encoding-version") == "0.2.0"
-    ):  # Children are numbered, so that any text can be a name.
+    # In this layout children are numbered, so that any text can be a name.
+    if mapping.attrs.get("encoding-version") == "0.2.0":
         names = mapping.attrs["keys"] if "keys" in mapping.attrs else anndata.io.read_elem(mapping["keys"])
         return {name: f"item_{number}" for number, name in enumerate(names)}
     return {name: name for name in (mapping.dtype.names if isinstance(mapping, h5py.Dataset) else mapping)}

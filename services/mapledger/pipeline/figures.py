@@ -18,9 +18,8 @@ from mapledger.storage.arrays import get_array, get_table
 
 
 def publish(context: Context, figure: Figure) -> Figure:
-    from mapledger.reporting.plots import (
-        render,  # Matplotlib is slow to import, and a first map should not wait.
-    )
+    # Matplotlib is slow to import, and a first map should not wait.
+    from mapledger.reporting.plots import render
 
     backend = context.backend
     run, dataset = runs.get(backend, figure.run), datasets.usable(backend, figure.dataset)

@@ -24,7 +24,7 @@ class _Part(msgspec.Struct, frozen=True):
 
 
 class _Searched(msgspec.Struct):
-    """`verify` reads every record, and skipping the other fields takes a fifth of the time of parsing them."""
+    """`verify` reads every record, and skipping the other fields takes half the time of parsing them."""
 
     id: str
     dataset: str | None = None

@@ -12,7 +12,7 @@ from mapledger.schemas.base import Digest, Model, Name, Prose, Record, Request, 
 GENESIS = "0" * 64
 
 _FLAT_JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
-"""For ASCII names with texts and whole numbers this is RFC 8785, in a sixth of the time."""
+"""For ASCII names with texts and whole numbers this is RFC 8785, in a third of the time."""
 
 
 class Entry(Model):

@@ -271,10 +271,8 @@ def _stuck(sides: _Sides, matrix: Matrix, names: list[str]) -> list[Association]
             if not piled or (floors and level == 0):
                 continue
         stuck = values[:, column] == levels[level]
-        name, share = (
-            brief(names[columns[column]]),
-            f"{stuck.mean():.0%}" if stuck.mean() >= 0.01 else "under 1%",
-        )
+        name = brief(names[columns[column]])
+        share = f"{stuck.mean():.0%}" if stuck.mean() >= 0.01 else "under 1%"
         subject = f"“{name}” is stuck at one value in {share} of rows, which"
         found.append(sides.association("stuck_value", name, subject, sides.follows(stuck.astype(int))))
         if len(found) == 100:

@@ -1,7 +1,7 @@
 """The blocks of one gradient, shared among threads without the GIL.
 
-An iteration of a small map takes under a millisecond, and passing the GIL between threads for each block would
-take a third of that. So each thread makes one call, and draws blocks from a counter until none is left.
+An iteration of a small map takes under a millisecond, and each passing of the GIL can put a thread to
+sleep. So each thread makes one call, and draws blocks from a counter until none is left.
 """
 
 from typing import Any
